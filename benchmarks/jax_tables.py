@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-jax.config.update("jax_enable_x64", True)  # the precision that vbl and hmmlearn work in
 jax.config.update("jax_cpu_enable_async_dispatch", False)  # one core: a second thread only costs
 
 

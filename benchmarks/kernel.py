@@ -18,6 +18,7 @@ from benchmarks.workloads import (
     POSTERIOR_SETS,
     STATES,
     SYMBOLS,
+    prepare_gradient,
     prepare_kernel,
     random_models,
     training_sets,
@@ -25,11 +26,11 @@ from benchmarks.workloads import (
 from vbl import likelihood, moves, sampler
 from vbl.tries import Tries, build_tries
 
-# Double-precision arithmetic, in the assembly of x86-64 and then of 64-bit Arm.
+# Floating-point arithmetic, in the assembly of x86-64 and then of 64-bit Arm.
 INSTRUCTIONS = {
-    "vector": r"\bv?(?:add|sub|mul|div|sqrt)pd\b|\bf(?:add|sub|mul|div|sqrt)(?:\.2d|\s+v\d+\.2d)",
-    "scalar": r"\bv?(?:add|sub|mul|div|sqrt)sd\b|\bf(?:add|sub|mul|div|sqrt)\s+d\d",
-    "fused": r"\bvfn?m(?:add|sub)\w*[ps]d\b|\bf(?:ml[as]|n?madd|n?msub)\b",
+    "vector": r"\bv?(?:add|sub|mul|div|sqrt)p[sd]\b|\bf(?:add|sub|mul|div|sqrt)(?:\s+v\d+)?\.(?:2d|4s)",
+    "scalar": r"\bv?(?:add|sub|mul|div|sqrt)s[sd]\b|\bf(?:add|sub|mul|div|sqrt)\s+[sd]\d",
+    "fused": r"\bvfn?m(?:add|sub)\w*[ps][sd]\b|\bf(?:ml[as]|n?madd|n?msub)\b",
 }
 
 
@@ -42,18 +43,18 @@ def count_instructions(kernel: Dispatcher) -> dict:
     return counts | {"bits": 512 if "%zmm" in assembly else 256 if "%ymm" in assembly else 128}
 
 
-def peak_gigaflops() -> float:
+def peak_gigaflops(dtype: type) -> float:
     """The rate of a large matrix product, which a tuned BLAS runs at nearly the core's peak."""
     size = 1024
-    left, right, product = np.random.default_rng(0).random((3, size, size))
+    left, right, product = np.random.default_rng(0).random((3, size, size), dtype)
     return 2 * size**3 / seconds_per_call(lambda: np.matmul(left, right, out=product), 1.0) / 1e9
 
 
 def operations(tries: Tries, gradient: bool) -> int:
     """Additions, multiplications and divisions for one model; logarithms and rescaling earn no credit."""
     nodes, words = len(tries.parent) - 2, len(tries.counts)
-    forward = nodes * STATES * (2 * STATES - 1) + words * 2 * STATES
-    return forward + gradient * (nodes * 4 * STATES**2 + words * 6 * STATES)
+    forward = nodes * STATES * (2 * STATES - 1) + words * 3 * STATES
+    return forward + gradient * (nodes * 4 * STATES**2 + words * 8 * STATES)
 
 
 def profile(sets: list[vbl.Sequences], seeds: int) -> dict:
@@ -75,7 +76,7 @@ def profile(sets: list[vbl.Sequences], seeds: int) -> dict:
     whole_move = clocked(moves.move)
     with (
         patch.multiple(moves, move=move, _move=clocked(moves._move)),
-        patch.object(sampler, "_temper", clocked(sampler._temper)),
+        patch.object(sampler, "temper", clocked(sampler.temper)),
     ):
         for data, seed in itertools.product(sets, range(seeds)):
             clocked(sampler.fit)(data, states=STATES, start="first", draws=POSTERIOR_DRAWS, seed=seed)
@@ -83,7 +84,7 @@ def profile(sets: list[vbl.Sequences], seeds: int) -> dict:
         "compiled_moves": spent["_move"] / spent["fit"],
         "random_numbers": (spent["move"] - spent["_move"]) / spent["fit"],
         "rest": 1 - spent["move"] / spent["fit"],
-        "tempering": spent["_temper"] / spent["fit"],
+        "tempering": spent["temper"] / spent["fit"],
         "gradients": spent["gradients"] / len(sets) / seeds,
     }
 
@@ -97,7 +98,8 @@ def measure(quick: bool) -> dict:
         sampler.fit(sets[0][:20], states=STATES, start="first", seed=0)  # loads or compiles the kernels
         profiles.append({"K0": truth, "L": length} | profile(sets, 1 if quick else 3))
         for gradient in (False, True) if truth == 2 else ():
-            seconds = seconds_per_call(prepare_kernel(models, sets[0], gradient), 0.4) / len(models)
+            prepare = prepare_gradient if gradient else prepare_kernel
+            seconds = seconds_per_call(prepare(models, sets[0]), 0.4) / len(models)
             count = operations(build_tries(sets[0]), gradient)
             rates.append(
                 {"L": length, "gradient": gradient, "operations": count, "microseconds": 1e6 * seconds}
@@ -108,7 +110,7 @@ def measure(quick: bool) -> dict:
     }
     return {
         "instructions": instructions,
-        "peak_gigaflops": peak_gigaflops(),
+        "peak_gigaflops": {"double": peak_gigaflops(np.float64), "single": peak_gigaflops(np.float32)},
         "rates": rates,
         "profiles": profiles,
     }

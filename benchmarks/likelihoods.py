@@ -65,6 +65,7 @@ def _tables(models: vbl.HMM, rows: np.ndarray, block: int) -> Contender:
 
 def measure(quick: bool) -> dict:
     """Microseconds a model for each contender, once its values have been checked against vbl's."""
+    jax.config.update("jax_enable_x64", True)  # the precision of vbl's and hmmlearn's values
     models, cells = random_models(), []
     for length in 4, 10:
         rows = training_sets(2, length, 1)[0]

@@ -1,4 +1,7 @@
-"""NumPyro's NUTS on an HMM with flat priors, warm-up and sampling compiled as one program."""
+"""NumPyro's NUTS on an HMM with flat priors, warm-up and sampling compiled as one program.
+
+It runs in single precision, which is JAX's default and the faster.
+"""
 
 from functools import partial
 
@@ -80,4 +83,4 @@ class Nuts:
             jax.random.key(seed), count_words(rows, self._symbols, self._size)
         )
         self.gradients.append(int(steps))
-        return np.asarray(initial), np.asarray(transition), np.asarray(emission)
+        return np.asarray(initial, float), np.asarray(transition, float), np.asarray(emission, float)

@@ -9,7 +9,7 @@ import numpy as np
 import vbl
 from benchmarks.apart import call_apart
 from benchmarks.measure import seconds_per_call, timed
-from benchmarks.workloads import prepare_kernel, random_models
+from benchmarks.workloads import prepare_gradient, random_models
 from vbl.sampler import fit
 
 BASE = {"n": 500, "L": 4, "states": 2, "symbols": 3}
@@ -52,7 +52,7 @@ def one_size(**size: int) -> dict:
         pass
     result |= {"peak_megabytes": _peak_megabytes(), "words": len(set(data))}
     models = random_models(size["states"], size["symbols"], 64)
-    gradient = seconds_per_call(prepare_kernel(models, data, True), 0.2) / len(models)
+    gradient = seconds_per_call(prepare_gradient(models, data), 0.2) / len(models)
     return result | {"gradient_microseconds": 1e6 * gradient}
 
 

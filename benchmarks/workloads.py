@@ -6,7 +6,7 @@ import numpy as np
 
 import vbl
 from benchmarks.measure import Parameters
-from vbl import likelihood
+from vbl import likelihood, moves
 from vbl.sampler import fit
 from vbl.tries import build_tries
 
@@ -27,18 +27,26 @@ def random_models(states: int = STATES, symbols: int = SYMBOLS, draws: int = BAT
     return vbl.HMM(*(rng.dirichlet(np.ones(width), (draws, states)) for width in (states, symbols)))
 
 
-def prepare_kernel(models: vbl.HMM, data: vbl.Sequences, gradient: bool = False) -> Callable[[], np.ndarray]:
+def prepare_kernel(models: vbl.HMM, data: vbl.Sequences) -> Callable[[], np.ndarray]:
     """The batch's log-likelihoods as the sampler computes them, with the data already counted."""
     tries, lanes = build_tries(data), likelihood.to_lanes(models._rows())
     work, values = likelihood.allocate(tries, models.states), likelihood.aligned(len(lanes))
-    slopes = likelihood.aligned(*lanes.shape[:2]) if gradient else lanes[:0]
 
     def evaluate() -> np.ndarray:
-        likelihood.evaluate(lanes, tries, work, values, slopes)
+        likelihood.evaluate(lanes, tries, work, values)
         return values.ravel()
 
     evaluate()
     return evaluate
+
+
+def prepare_gradient(models: vbl.HMM, data: vbl.Sequences) -> Callable[[], None]:
+    """The batch's gradients as a trajectory computes them, in single precision."""
+    target = moves.make_target(build_tries(data), models.states, "first", 1.0)
+    lanes = likelihood.to_lanes(models._rows())
+    particles = moves.Particles(lanes, likelihood.aligned(*lanes.shape[:2]), likelihood.aligned(len(lanes)))
+    moves.set_gradients(target, particles)
+    return lambda: moves.set_gradients(target, particles)
 
 
 def parameters(posterior: vbl.Posterior) -> Parameters:

@@ -36,7 +36,7 @@ def long_log_probability(initial, transition, emission, word):
         for x in word:
             seen = [forward[i] * (1 if x is None else b[i][x]) for i in states]
             forward = [sum(seen[i] * a[i][j] for i in states) for j in states]
-        return float(sum(forward).ln())
+        return float(sum(seen).ln())
 
 
 def word_probability(initial, transition, emission, word):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import log_fraction, long_log_probability, path_sum, random_model, simulate
 
-from vbl import likelihood
+from vbl import likelihood, moves
 from vbl.hmm import HMM
 from vbl.sequences import Sequences
 from vbl.tries import build_tries
@@ -85,8 +85,7 @@ def test_gradient_is_that_of_the_path_sum(case):
 
     def probability(entries, word):
         a, b, first = np.split(entries, [states**2, len(entries) - states])
-        # Off the simplex it matters that the kernel steps once more after the last symbol.
-        return path_sum(first, a.reshape(states, -1), b.reshape(states, -1), [*word, None])
+        return path_sum(first, a.reshape(states, -1), b.reshape(states, -1), word)
 
     word = words[0][:2] + [0]
     entries = np.array([Fraction(entry) for entry in hmm(initial, transition, emission)._rows()[0]])
@@ -98,11 +97,32 @@ def test_gradient_is_that_of_the_path_sum(case):
     assert_allclose(computed[chosen], expected, rtol=1e-10)
 
 
-def gradient(model, data):
-    tries, lanes = build_tries(data), likelihood.to_lanes(hmm(*model)._rows())
-    values, slopes = likelihood.aligned(1), likelihood.aligned(*lanes.shape[:-1])
-    likelihood.evaluate(lanes, tries, likelihood.allocate(tries, len(model[0])), values, slopes)
-    return likelihood.from_lanes(slopes)[0]
+def gradient(model, data, rough=False):
+    """As the sampler finds it: in double precision under a sparse prior, and otherwise in single."""
+    prior = 1.0 if rough else moves.LEAST_ROUGH_PRIOR / 2
+    target = moves.make_target(build_tries(data), len(model[0]), "free", prior)
+    lanes = likelihood.to_lanes(hmm(*model)._rows())
+    particles = moves.Particles(lanes, np.empty_like(lanes), likelihood.aligned(1))
+    moves.set_gradients(target, particles)
+    return likelihood.from_lanes(particles.gradient)[0]
+
+
+@pytest.mark.parametrize("states, symbols, length", [(1, 2, 1), (3, 3, 10), (4, 200, 11), (2, 5, 700)])
+def test_single_precision_gradient_is_close_to_double(states, symbols, length):
+    rng = np.random.default_rng(length)
+    model = random_model(rng, states, symbols)
+    data = Sequences(simulate(rng, *model, 50, length), alphabet=range(symbols))
+    single, double = gradient(model, data, rough=True), gradient(model, data)
+    assert_allclose(single, double, rtol=1e-4)
+    assert (single != double).any()
+
+
+@pytest.mark.parametrize("tiny", [1e-12, 1e-60])
+def test_gradient_falls_back_on_double_precision_where_single_underflows(tiny):
+    model = [0.5, 0.5], [[0.3, 0.7], [0.6, 0.4]], [[1 - tiny, tiny], [1 - 2 * tiny, 2 * tiny]]
+    data = Sequences([[1, 1, 0, 1, 1]], alphabet=range(2))
+    assert np.isfinite(gradient(model, data)).all()
+    assert_array_equal(gradient(model, data, rough=True), gradient(model, data))
 
 
 def test_gradient_survives_rescaling_in_long_words():
@@ -139,7 +159,7 @@ def check_long(model, words):
 
 
 @seeded
-@given(models(), st.integers(0, 2**32), st.sampled_from([7, 8, 9, 15, 16, 17, 18, 33, 64, 150]))
+@given(models(), st.integers(0, 2**32), st.sampled_from([7, 11, 12, 13, 14, 23, 24, 25, 26, 64, 150]))
 def test_extreme_models_across_rescalings(model, seed, length):
     rng = np.random.default_rng(seed)
     symbols = model[2].shape[1]
@@ -157,7 +177,7 @@ def test_ten_thousand_symbols(states, symbols):
 
 
 @pytest.mark.parametrize("tiny", [1e-7, 4e-8, 1e-15, 1e-40, 1e-300])
-@pytest.mark.parametrize("length", [1, 8, 16, 17, 10_000])
+@pytest.mark.parametrize("length", [1, 6, 11, 12, 13, 10_000])
 def test_tiny_probabilities(tiny, length):
     near_identity = [[1 - tiny, tiny], [tiny, 1 - tiny]]
     words = [[1] * length, [0, 1] * length, [0] * length + [1] * length]
@@ -201,6 +221,15 @@ def test_an_impossible_word_is_minus_infinity_and_spares_its_neighbours(length):
     expected = [[0, -np.inf, -np.inf, -np.inf], [fair] * 4]
     assert_allclose(both.log_probability([possible, *broken]), expected, rtol=1e-12, atol=1e-12)
     assert_allclose(both.log_likelihood([possible, *broken]), [-np.inf, 4 * fair], rtol=1e-12)
+
+
+@pytest.mark.parametrize("place", [0, 1, 3])
+def test_an_empty_sequence_has_probability_one_and_is_a_word_of_its_own(place):
+    model, words = random_model(np.random.default_rng(0), 2, 2), [[1], [None], [0, 1]]
+    words.insert(place, [])
+    expected = [log_fraction(path_sum(*model, word)) if word else 0 for word in words]
+    assert_allclose(hmm(*model).log_probability(words), expected, atol=1e-14)
+    assert len(build_tries(Sequences(words)).counts) == 4
 
 
 def test_large_counts_multiply_the_logarithm():

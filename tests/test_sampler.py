@@ -300,13 +300,15 @@ def test_an_easy_posterior_does_not_warn():
 
 
 def test_too_little_effort_on_many_modes_warns_and_names_the_remedy():
-    """Three states must share eight persistent symbols, and the ways to do so differ by many nats."""
+    """Four states must share eight persistent symbols, and the ways to do so differ by many nats.
+
+    About nine seeds in ten warn. In the others the islands happen to agree.
+    """
     truth = HMM(0.92 * np.eye(8) + 0.01, np.eye(8), initial=np.arange(8, 16) / 92)
-    with pytest.warns(ConvergenceWarning, match="effort="):
-        posterior = sample_posterior(
-            truth.sample(20_000, 2, seed=0), states=4, start="free", effort=0.01, seed=0
-        )
-    assert posterior.diagnostics.problems
+    data = truth.sample(20_000, 2, seed=0)
+    with pytest.warns(ConvergenceWarning, match="effort=") as caught:
+        runs = [sample_posterior(data, states=4, start="free", effort=0.01, seed=seed) for seed in range(8)]
+    assert len(caught) == sum(bool(run.diagnostics.problems) for run in runs) >= 4
 
 
 def fingerprint():

@@ -43,6 +43,12 @@ def check_start(start: object) -> None:
         )
 
 
+def check_resumable(cache: object, seed: Seed) -> None:
+    """Refuse a cache that no later run could use."""
+    if cache is not None and seed is None:
+        raise ValueError("a cache needs a seed: without one, no later run would ask for the same results")
+
+
 def check_memory(size: int, what: str, remedy: str) -> None:
     """Refuse work that would allocate ``size`` bytes, if that is past the limit."""
     if size > MAX_BYTES:

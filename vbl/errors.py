@@ -21,8 +21,8 @@ def generalization_error(truth: HMM, posterior: Posterior, *, length: int) -> fl
     padded = np.concatenate([draws.emission, np.zeros((len(draws), draws.states, 1))], axis=-1)
     emission = padded[..., [columns.get(symbol, -1) for symbol in truth.alphabet]]
 
-    # The mean over draws of prefix·suffix is one matrix product, taken in pieces that fit in memory.
-    size = max(1, 2**21 // (draws.states * len(truth.alphabet) ** ((length + 1) // 2)))
+    # The mean over draws of prefix·suffix is one matrix product, taken in pieces that suit the cache.
+    size = max(1, min(128, 2**21 // (draws.states * len(truth.alphabet) ** ((length + 1) // 2))))
     predictive = np.zeros(1)
     for begin in range(0, len(draws), size):
         piece = slice(begin, begin + size)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .checks import MAX_STATES, Seed, Start, check_count, check_positive, check_start
+from .checks import MAX_STATES, Seed, Start, check_count, check_positive, check_resumable, check_start
 from .errors import generalization_error
 from .hmm import HMM, check_single, count_words
 from .parallel import run_tasks
@@ -124,8 +124,7 @@ def _figure_set(K0: int, seed: int) -> list[tuple]:
 
 
 def _set_seeds(seed: Seed, count: int, cache: str | Path | None) -> list[int]:
-    if cache is not None and seed is None:
-        raise ValueError("a cache needs a seed: without one, no later run would ask for the same results")
+    check_resumable(cache, seed)
     return np.random.default_rng(seed).integers(2**63, size=count).tolist()
 
 

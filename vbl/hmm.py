@@ -133,7 +133,7 @@ class HMM:
         if not careful.all():
             models = likelihood.to_lanes(rows)
             values = likelihood.aligned(len(models))
-            likelihood.evaluate(models, tries, likelihood.allocate(tries, self.states), values, models[:0])
+            likelihood.evaluate(models, tries, likelihood.allocate(tries, self.states), values)
             totals = values.ravel()[: len(rows)]
         if careful.any():
             chunks = word_log_probabilities(rows[careful], self.states, data, tries)

@@ -1,8 +1,9 @@
-"""A numba number that holds one float64 for each of ``WIDTH`` models, and so compiles to vector instructions.
+"""A numba number that holds one float for each of ``WIDTH`` models, and so compiles to vector instructions.
 
 Kernels read like scalar code. ``load(a, i, j)`` is ``a[i, j, :]`` of a C-ordered array whose last axis has
-``WIDTH`` entries; indices are not checked. Only ``+ - * / √`` and bit masks are used, never a fused
-multiply-add or the C library, so every CPU computes the same bits.
+``WIDTH`` entries; indices are not checked. A number has the precision of the array that it came from, and
+``store`` converts it to that of the array that it goes to. Only ``+ - * / √`` and bit masks are used, never a
+fused multiply-add or the C library, so every CPU computes the same bits.
 """
 
 import math
@@ -11,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
@@ -20,8 +22,6 @@ WIDTH = 16
 LN2 = math.log(2)
 
 Lanes = Any
-_FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
-_BITS = ir.VectorType(ir.IntType(64), WIDTH)
 
 # numba's own annotations know neither these options nor how an intrinsic is called.
 njit: Any = numba.njit
@@ -35,29 +35,43 @@ inlined = njit(inline="always")
 class LanesType(types.Type):
     """numba's name for the type."""
 
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
 
-_lanes = LanesType("Lanes")
+
+_doubles = LanesType(types.float64)
 
 
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, ir.VectorType(manager[kind.dtype].get_value_type(), WIDTH))
 
 
-def _broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _lanes:
+def _convert(context: Any, builder: Any, value: Any, kind: Any, wanted: LanesType) -> Any:
+    vector = context.get_value_type(wanted)
+    if kind == wanted:
         return value
-    scalar = context.cast(builder, value, kind, types.float64)
-    single = builder.insert_element(_FLOATS(None), scalar, ir.IntType(32)(0))
+    if isinstance(kind, LanesType):
+        return (builder.fpext if wanted == _doubles else builder.fptrunc)(value, vector)
+    scalar = context.cast(builder, value, kind, wanted.dtype)
+    single = builder.insert_element(vector(None), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
+def _result(left: Any, right: Any) -> LanesType | None:
+    """The higher precision among the operands that are lanes."""
+    kinds = [kind for kind in (left, right) if isinstance(kind, LanesType)]
+    return max(kinds, key=lambda kind: kind.dtype.bitwidth, default=None)
+
+
 def _define(operation: Callable[..., Any], instruction: str) -> None:
-    type_callable(operation)(lambda _: lambda left, right: _lanes if _lanes in (left, right) else None)
+    type_callable(operation)(lambda _: _result)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = [_broadcast(context, builder, *pair) for pair in zip(values, signature.args, strict=True)]
+        pairs = zip(values, signature.args, strict=True)
+        operands = [_convert(context, builder, *pair, signature.return_type) for pair in pairs]
         return getattr(builder, instruction)(*operands)
 
     for kinds in (LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType):
@@ -70,6 +84,8 @@ for _name, _instruction in ("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    # Loops over a few states lose by being unrolled, and this is how to tell LLVM so.
+    builder.function.attributes.add("optsize")
     kind, index_kinds = signature.args[0], signature.args[1]
     array = context.make_array(kind)(context, builder, values[0])
     shape, index = cgutils.unpack_tuple(builder, array.shape), cgutils.unpack_tuple(builder, values[1])
@@ -77,11 +93,12 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     for axis in range(kind.ndim - 1):
         position = context.cast(builder, index[axis], index_kinds[axis], types.intp)
         row = builder.add(builder.mul(row, shape[axis]), position)
-    return builder.gep(builder.bitcast(array.data, _FLOATS.as_pointer()), [row])
+    vector = context.get_value_type(LanesType(kind.dtype))
+    return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [row])
 
 
 def _holds_lanes(array: Any, indices: int) -> bool:
-    return array.layout == "C" and array.dtype == types.float64 and array.ndim == indices + 1
+    return array.layout == "C" and isinstance(array.dtype, types.Float) and array.ndim == indices + 1
 
 
 @intrinsic
@@ -89,10 +106,11 @@ def load(_: Any, array: Any, *index: Any) -> Any:
     """``load(a, i, j)`` is ``a[i, j, :]``."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8, typ=_FLOATS)
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(_address(context, builder, signature, values), align=4, typ=vector)
 
     if _holds_lanes(array, len(index)):
-        return _lanes(array, types.StarArgTuple.from_types(index)), lower
+        return LanesType(array.dtype)(array, types.StarArgTuple.from_types(index)), lower
     return None
 
 
@@ -102,8 +120,8 @@ def store(_: Any, array: Any, *index_and_value: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         value = builder.extract_value(values[1], array.ndim - 1)
-        value = _broadcast(context, builder, value, index_and_value[-1])
-        builder.store(value, _address(context, builder, signature, values), align=8)
+        value = _convert(context, builder, value, index_and_value[-1], LanesType(array.dtype))
+        builder.store(value, _address(context, builder, signature, values), align=4)
 
     if _holds_lanes(array, len(index_and_value) - 1):
         return types.void(array, types.StarArgTuple.from_types(index_and_value)), lower
@@ -111,9 +129,48 @@ def store(_: Any, array: Any, *index_and_value: Any) -> Any:
 
 
 @intrinsic
+def with_states(_: Any, array: Any, size: Any) -> Any:
+    """The same array, known to have ``size`` ≥ 1 entries on each inner axis.
+
+    Arrays that share one such number leave their loops enough registers for the addresses.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        builder.assume(builder.icmp_signed(">", values[1], values[1].type(0)))
+        for axis in range(1, array.ndim - 1):
+            view.shape = builder.insert_value(view.shape, values[1], axis)
+        view.meminfo = view.meminfo.type(None)  # Borrowed: no reference is counted.
+        return view._getvalue()
+
+    return array(array, types.intp), lower
+
+
+@intrinsic
+def never_inline(_: Any) -> Any:
+    """Keep the calling function apart from its callers, so that its loops have all the registers."""
+    return types.void(), lambda context, builder, *_: builder.function.attributes.add("noinline")
+
+
+@intrinsic
+def clear(_: Any, array: Any) -> Any:
+    """Set a C-ordered array to zero."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        view = context.make_array(array)(context, builder, values[0])
+        cgutils.memset(builder, view.data, builder.mul(view.nitems, view.itemsize), 0)
+
+    return types.void(array), lower
+
+
+@intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """The same number in every lane."""
-    return _lanes(value), lambda context, builder, _, values: _broadcast(context, builder, values[0], value)
+    """The same number in every lane, in double precision."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _convert(context, builder, values[0], value, _doubles)
+
+    return _doubles(value), lower
 
 
 @intrinsic
@@ -121,28 +178,29 @@ def sqrt(_: Any, value: Any) -> Any:
     """The square root of every lane."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(_FLOATS, [_FLOATS])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f64"), values
-        )
+        kind, name = values[0].type, f"llvm.sqrt.v{WIDTH}f{value.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
+        return builder.call(function, values)
 
-    return _lanes(value), lower
+    return value(value), lower
 
 
 @intrinsic
 def split(_: Any, value: Any) -> Any:
-    """Write x ≥ 0 as m·2^e with 1 ≤ m < 2, exactly, and return (m, e, 2^−e). Zero counts as 2^−1023."""
-    triple = types.UniTuple(_lanes, 3)
+    """Write x ≥ 0 as m·2^e with 1 ≤ m < 2, exactly, and return (m, e, 2^−e). Zero gets the least e."""
+    triple, layout = types.UniTuple(value, 3), np.finfo(value.dtype.name)
+    digits, bias = layout.nmant, layout.maxexp - 1
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], _BITS)
-        field = builder.and_(bits, _BITS(0x7FF << 52))
-        mantissa = builder.or_(builder.and_(bits, _BITS(2**52 - 1)), _BITS(1023 << 52))
-        # An integer in the low bits of 2^52 reads as a float, with no conversion instruction.
-        shifted = builder.or_(builder.lshr(field, _BITS(52)), _BITS((1023 + 52) << 52))
-        exponent = builder.fsub(builder.bitcast(shifted, _FLOATS), _FLOATS(2.0**52 + 1023))
-        inverse = builder.sub(_BITS(2046 << 52), field)
-        parts = builder.bitcast(mantissa, _FLOATS), exponent, builder.bitcast(inverse, _FLOATS)
+        floats, integers = values[0].type, ir.VectorType(ir.IntType(layout.bits), WIDTH)
+        bits = builder.bitcast(values[0], integers)
+        field = builder.lshr(bits, integers(digits))
+        mantissa = builder.or_(builder.and_(bits, integers(2**digits - 1)), integers(bias << digits))
+        # An integer in the low bits of 2^digits reads as a float, with no conversion instruction.
+        shifted = builder.or_(field, integers((bias + digits) << digits))
+        exponent = builder.fsub(builder.bitcast(shifted, floats), floats(2.0**digits + bias))
+        inverse = builder.shl(builder.sub(integers(2 * bias), field), integers(digits))
+        parts = builder.bitcast(mantissa, floats), exponent, builder.bitcast(inverse, floats)
         return context.make_tuple(builder, triple, parts)
 
     return triple(value), lower
@@ -158,3 +216,15 @@ def log(value: Lanes) -> Lanes:
     for power in range(19, 0, -2):
         series = series * (ratio * ratio) + 2.0 / power
     return exponent * LN2 + series * ratio
+
+
+@subroutine
+def normal_pair(first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
+    """Two independent standard normal draws from two uniform ones in [0, 1), by Box and Muller's method."""
+    radius, half_angle = sqrt(-2.0 * log(1.0 - first)), math.pi * (second - 0.5)
+    series = splat(1.0)
+    for power in range(21, 1, -2):
+        series = 1.0 - series * (half_angle * half_angle * (1 / (power * (power - 1))))
+    sine = series * half_angle
+    # Rounding can put the sine above one, about once in 10^8 draws. The NaN that follows rejects one move.
+    return radius * (1.0 - 2.0 * sine * sine), radius * 2.0 * sine * sqrt(1.0 - sine * sine)

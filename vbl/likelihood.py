@@ -1,11 +1,11 @@
 """The likelihood (Eqs. 4 and 12) and its gradient, for ``WIDTH`` models at a time.
 
-With T_x = diag(emission[:, x])·transition, and T = transition where the symbol is missing,
+With A the transition matrix and B_x = diag(emission[:, x]), or the identity where the symbol is missing,
 
-    p(x_1 … x_L | w) = (initial·T_x1 ⋯ T_xh) · (T_x(h+1) ⋯ T_xL·1).
+    p(x_1 … x_L | w) = (initial·B_x1·A ⋯ B_x(m−1)·A) · B_xm · (A·B_x(m+1) ⋯ A·B_xL·1).
 
 Each bracket is one node of the tries. A model is a flat vector: transition, emission, initial. A block of
-models is ``(entries, WIDTH)``.
+models is ``(entries, WIDTH)``. The arithmetic has the precision of the workspace.
 """
 
 import math
@@ -14,42 +14,65 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .lanes import LN2, WIDTH, Lanes, inlined, kernel, load, log, splat, split, store, subroutine
+from .lanes import (
+    LN2,
+    WIDTH,
+    Lanes,
+    clear,
+    inlined,
+    kernel,
+    load,
+    log,
+    never_inline,
+    splat,
+    split,
+    store,
+    subroutine,
+    with_states,
+)
 from .tries import PREFIX_ROOT, SUFFIX_ROOT, Tries
 
 
 class Workspace(NamedTuple):
     """Scratch arrays for one block of models. ``*_slope`` is the log-likelihood's derivative by ``*``."""
 
+    #: By symbol and state.
+    emission: NDArray
+    emission_slope: NDArray
+    #: By step, the child's state and the parent's state.
     matrix: NDArray
     matrix_slope: NDArray
+    #: By node and state.
     vector: NDArray
     vector_slope: NDArray
+    #: Per anchor: the power of two taken out so far, and the factor that it applied itself.
     exponent: NDArray
     factor: NDArray
+    #: Per group of words: the product of their probabilities, less its power of two.
+    product: NDArray
 
 
 def _shapes(tries: Tries, states: int) -> list[tuple[int, ...]]:
-    matrices, vectors = (2 * tries.symbols + 2, states, states), (len(tries.parent), states)
-    return [matrices, matrices, vectors, vectors, (tries.anchors,), (tries.anchors,)]
+    emission, matrix = (tries.symbols + 1, states), (2 * tries.symbols + 2, states, states)
+    vector, anchors, groups = (len(tries.parent), states), (tries.anchors,), (len(tries.groups) - 1,)
+    return [emission, emission, matrix, matrix, vector, vector, anchors, anchors, groups]
 
 
 def workspace_bytes(tries: Tries, states: int) -> int:
-    """The memory that `allocate` takes."""
+    """The memory that `allocate` takes, in double precision."""
     return 8 * WIDTH * sum(math.prod(shape) for shape in _shapes(tries, states))
 
 
-def aligned(*shape: int) -> NDArray:
+def aligned(*shape: int, dtype: type = np.float64) -> NDArray:
     """An empty array of lanes that begins on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape) * WIDTH
-    buffer = np.empty(size + 8)
-    skip = -buffer.ctypes.data % 64 // 8
-    return buffer[skip : skip + size].reshape(*shape, WIDTH)
+    buffer: NDArray = np.empty(math.prod(shape) * WIDTH + 16, dtype)
+    skip = -buffer.ctypes.data % 64 // buffer.itemsize
+    return buffer[skip : skip - 16].reshape(*shape, WIDTH)
 
 
-def allocate(tries: Tries, states: int) -> Workspace:
+def allocate(tries: Tries, states: int, dtype: type = np.float64) -> Workspace:
     """A workspace for these tries."""
-    return Workspace(*(aligned(*shape) for shape in _shapes(tries, states)))
+    return Workspace(*(aligned(*shape, dtype=dtype) for shape in _shapes(tries, states)))
 
 
 def to_lanes(rows: NDArray) -> NDArray:
@@ -66,21 +89,27 @@ def from_lanes(blocks: NDArray) -> NDArray:
     return blocks.swapaxes(1, 2).reshape(len(blocks) * WIDTH, -1)
 
 
+@inlined
+def _sized(emission: NDArray, matrix: NDArray, vector: NDArray, states: int) -> tuple[NDArray, ...]:
+    return with_states(emission, states), with_states(matrix, states), with_states(vector, states)
+
+
 @subroutine
 def propagate(models: NDArray, tries: Tries, work: Workspace) -> None:
-    """Fill in every node's vector. Its true value is ``vector · 2^exponent[anchor]``."""
-    matrix, vector, states, symbols = work.matrix, work.vector, work.vector.shape[1], tries.symbols
+    """Fill in the workspace. A node's true vector is ``vector · 2^exponent[anchor]``."""
+    states, symbols = work.vector.shape[1], tries.symbols
+    emission, matrix, vector = _sized(work.emission, work.matrix, work.vector, states)
     for i in range(states):
         for x in range(symbols + 1):
-            emission = load(models, states * states + i * symbols + x) if x < symbols else splat(1.0)
+            emitted = load(models, states * states + i * symbols + x) if x < symbols else splat(1.0)
+            store(emission, x, i, emitted)
             for j in range(states):
-                entry = emission * load(models, i * states + j)
-                store(matrix, x, j, i, entry)
-                store(matrix, symbols + 1 + x, i, j, entry)
+                store(matrix, x, j, i, emitted * load(models, i * states + j))
+                store(matrix, symbols + 1 + x, j, i, emitted * load(models, j * states + i))
         store(vector, PREFIX_ROOT, i, load(models, states * (states + symbols) + i))
         store(vector, SUFFIX_ROOT, i, 1.0)
     store(work.exponent, 0, 0.0)
-    for node in range(2, len(tries.parent)):
+    for node in range(np.uint64(2), np.uint64(len(vector))):
         parent, step, anchor = tries.parent[node], tries.step[node], tries.anchor[node]
         for j in range(states):
             total = load(matrix, step, j, 0) * load(vector, parent, 0)
@@ -88,8 +117,8 @@ def propagate(models: NDArray, tries: Tries, work: Workspace) -> None:
                 total += load(matrix, step, j, i) * load(vector, parent, i)
             store(vector, node, j, total)
         if anchor != tries.anchor[parent]:
-            total = splat(0.0)
-            for j in range(states):
+            total = load(vector, node, 0)
+            for j in range(1, states):
                 total += load(vector, node, j)
             _, exponent, factor = split(total)
             for j in range(states):
@@ -99,50 +128,82 @@ def propagate(models: NDArray, tries: Tries, work: Workspace) -> None:
 
 
 @inlined
-def _join(vector: NDArray, prefix: int, suffix: int) -> Lanes:
-    total = load(vector, prefix, 0) * load(vector, suffix, 0)
-    for i in range(1, vector.shape[1]):
-        total += load(vector, prefix, i) * load(vector, suffix, i)
+def _join(tries: Tries, work: Workspace, word: int) -> Lanes:
+    """The word's probability, less the power of two that `_exponent` gives."""
+    prefix, middle, suffix, states = (
+        tries.prefix[word],
+        tries.middle[word],
+        tries.suffix[word],
+        work.vector.shape[1],
+    )
+    emission, vector = with_states(work.emission, states), with_states(work.vector, states)
+    total = load(vector, prefix, 0) * load(emission, middle, 0) * load(vector, suffix, 0)
+    for i in range(1, states):
+        total += load(vector, prefix, i) * load(emission, middle, i) * load(vector, suffix, i)
     return total
+
+
+@inlined
+def _exponent(tries: Tries, exponent: NDArray, word: int) -> Lanes:
+    return load(exponent, tries.anchor[tries.prefix[word]]) + load(exponent, tries.anchor[tries.suffix[word]])
 
 
 @subroutine
 def sum_logs(tries: Tries, work: Workspace) -> Lanes:
-    """Σ count·ln p(word), after `propagate`. Words of equal count share one logarithm."""
-    total, product, exponents = splat(0.0), splat(1.0), splat(0.0)
-    for word in range(len(tries.counts)):
-        prefix, suffix = tries.prefix[word], tries.suffix[word]
-        product, exponent, _ = split(product * _join(work.vector, prefix, suffix))
-        exponents += exponent
-        if tries.anchors > 1:
-            exponents += load(work.exponent, tries.anchor[prefix]) + load(work.exponent, tries.anchor[suffix])
-        if word + 1 == len(tries.counts) or tries.counts[word + 1] != tries.counts[word]:
-            total += tries.counts[word] * (log(product) + exponents * LN2)
-            product, exponents = splat(1.0), splat(0.0)
-    return total
+    """ln Π p(word)^count, after `propagate`, with one logarithm. Powers of two are kept apart."""
+    counts, groups, twos = tries.counts, tries.groups, splat(0.0)
+    for group in range(len(work.product)):
+        product, exponents = splat(1.0), splat(0.0)
+        for word in range(np.uint64(groups[group]), np.uint64(groups[group + 1])):
+            product, exponent, _ = split(product * _join(tries, work, word))
+            exponents += exponent
+        store(work.product, group, product)
+        twos += counts[groups[group]] * exponents
+    if tries.anchors > 1:
+        for word in range(np.uint64(len(counts))):
+            twos += counts[word] * _exponent(tries, work.exponent, word)
+
+    # Raise every group's product to its count at once: square, then multiply by those that have the next bit.
+    product, exponents, bit = splat(1.0), splat(0.0), 1
+    while 2 * bit <= counts[-1]:
+        bit *= 2
+    while bit:
+        product, exponent, _ = split(product * product)
+        exponents = 2.0 * exponents + exponent
+        for group in range(len(work.product)):
+            if counts[groups[group]] & bit:
+                product, exponent, _ = split(product * load(work.product, group))
+                exponents += exponent
+        bit //= 2
+    return log(product) + (twos + exponents) * LN2
 
 
 @subroutine
 def differentiate(models: NDArray, tries: Tries, work: Workspace, gradient: NDArray) -> None:
     """Write ∂ ln L/∂ entry for every entry of the models, by running `propagate` backwards."""
-    matrix, matrix_slope, vector, slope = work.matrix, work.matrix_slope, work.vector, work.vector_slope
-    states, symbols = vector.shape[1], tries.symbols
-    for node in range(len(vector)):
-        for i in range(states):
-            store(slope, node, i, 0.0)
-    for step in range(len(matrix)):
-        for j in range(states):
-            for i in range(states):
-                store(matrix_slope, step, j, i, 0.0)
+    never_inline()
+    states, symbols = work.vector.shape[1], tries.symbols
+    emission, matrix, vector = _sized(work.emission, work.matrix, work.vector, states)
+    emission_slope, matrix_slope, slope = _sized(
+        work.emission_slope, work.matrix_slope, work.vector_slope, states
+    )
+    clear(emission_slope)
+    clear(matrix_slope)
+    clear(slope)
+    clear(gradient)
 
     for word in range(len(tries.counts)):
-        prefix, suffix = tries.prefix[word], tries.suffix[word]
-        weight = tries.counts[word] / _join(vector, prefix, suffix)
+        prefix, middle, suffix = tries.prefix[word], tries.middle[word], tries.suffix[word]
+        weight = tries.counts[word] / _join(tries, work, word)
         for i in range(states):
-            store(slope, prefix, i, load(slope, prefix, i) + weight * load(vector, suffix, i))
-            store(slope, suffix, i, load(slope, suffix, i) + weight * load(vector, prefix, i))
+            left, right = load(vector, prefix, i), load(vector, suffix, i)
+            emitted = weight * load(emission, middle, i)
+            store(slope, prefix, i, load(slope, prefix, i) + emitted * right)
+            store(slope, suffix, i, load(slope, suffix, i) + emitted * left)
+            store(emission_slope, middle, i, load(emission_slope, middle, i) + weight * (left * right))
 
-    for node in range(len(vector) - 1, 1, -1):
+    for later in range(len(vector) - 2):
+        node = np.uint64(len(vector) - 1 - later)
         parent, step, anchor = tries.parent[node], tries.step[node], tries.anchor[node]
         if anchor != tries.anchor[parent]:
             for j in range(states):
@@ -156,28 +217,23 @@ def differentiate(models: NDArray, tries: Tries, work: Workspace, gradient: NDAr
             store(slope, parent, i, total)
 
     for i in range(states):
-        for j in range(states):
-            store(gradient, i * states + j, 0.0)
         for x in range(symbols + 1):
-            entry = states * states + i * symbols + x
-            emission, total = load(models, entry) if x < symbols else splat(1.0), splat(0.0)
+            emitted, whole = load(emission, x, i), splat(0.0) + load(emission_slope, x, i)
             for j in range(states):
-                both = load(matrix_slope, x, j, i) + load(matrix_slope, symbols + 1 + x, i, j)
-                total += both * load(models, i * states + j)
-                store(gradient, i * states + j, load(gradient, i * states + j) + both * emission)
+                for side, entry in (x, i * states + j), (symbols + 1 + x, j * states + i):
+                    whole += load(matrix_slope, side, j, i) * load(models, entry)
+                    store(gradient, entry, load(gradient, entry) + load(matrix_slope, side, j, i) * emitted)
             if x < symbols:
-                store(gradient, entry, total)
+                store(gradient, states * states + i * symbols + x, whole)
         store(gradient, states * (states + symbols) + i, load(slope, PREFIX_ROOT, i))
 
 
 @kernel
-def evaluate(models: NDArray, tries: Tries, work: Workspace, values: NDArray, gradient: NDArray) -> None:
-    """Write ln L into ``values``, ``(blocks, WIDTH)``, and its gradient too unless ``gradient`` is empty."""
+def evaluate(models: NDArray, tries: Tries, work: Workspace, values: NDArray) -> None:
+    """Write ln L into ``values``, ``(blocks, WIDTH)``."""
     for block in range(len(models)):
         propagate(models[block], tries, work)
         store(values, block, sum_logs(tries, work))
-        if gradient.size:
-            differentiate(models[block], tries, work, gradient[block])
 
 
 @kernel
@@ -186,9 +242,8 @@ def evaluate_words(models: NDArray, tries: Tries, work: Workspace, values: NDArr
     for block in range(len(models)):
         propagate(models[block], tries, work)
         for word in range(len(tries.counts)):
-            prefix, suffix = tries.prefix[word], tries.suffix[word]
-            exponent = load(work.exponent, tries.anchor[prefix]) + load(work.exponent, tries.anchor[suffix])
-            store(values, block, word, log(_join(work.vector, prefix, suffix)) + exponent * LN2)
+            twos = _exponent(tries, work.exponent, word)
+            store(values, block, word, log(_join(tries, work, word)) + twos * LN2)
 
 
 @kernel

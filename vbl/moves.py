@@ -12,6 +12,10 @@ A move draws auxiliary variables, follows the potential that they define, and fo
     U = −β·ln L − max(α − 1, 0)·Σ ln g_i + Σ u_i·g_i + Σ_rows [s·(R − 1)²/2 + (kα − 1)·ln R]
 
 for rows of k entries, where the last term holds the Jacobian of g → (p, R).
+
+The likelihood's gradient is computed in single precision, which halves the memory that it moves. That costs
+no accuracy: leapfrog steps are reversible and keep volume under any force that depends on the position, and
+the test that accepts a move uses U in double precision.
 """
 
 import math
@@ -20,11 +24,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .lanes import WIDTH, Lanes, kernel, load, log, splat, sqrt, store, subroutine
+from .lanes import WIDTH, Lanes, kernel, load, log, normal_pair, splat, sqrt, store, subroutine
 from .likelihood import Workspace, aligned, allocate, differentiate, propagate, sum_logs
 from .tries import Tries
 
 LEAST_MASS = 8.0
+# Sparser priors often give probabilities too small for single precision, and some CPUs are slow on those.
+LEAST_ROUGH_PRIOR = 0.25
 
 
 class _Path(NamedTuple):
@@ -33,6 +39,8 @@ class _Path(NamedTuple):
     models: NDArray
     gradient: NDArray
     position: NDArray
+    #: One for each axis of the position, and then a normal draw for each radius.
+    momentum: NDArray
     square: NDArray
     step: NDArray
     pull: NDArray
@@ -45,6 +53,8 @@ class Target(NamedTuple):
 
     tries: Tries
     work: Workspace
+    #: A second workspace, in single precision, for the forces.
+    rough: Workspace
     prior: float
     #: Where each learnt row begins in a flat model, and where the last one ends.
     rows: NDArray[np.int64]
@@ -62,20 +72,17 @@ class Particles(NamedTuple):
     log_likelihood: NDArray
 
 
-class _Noise(NamedTuple):
-    normal: NDArray  # The momenta, and then one value for each radius.
-    pull: NDArray
-    step: NDArray
-    threshold: NDArray
-
-
 def make_target(tries: Tries, states: int, start: str, prior: float) -> Target:
     """The posterior of a model of this size."""
     sizes = [states] * states + [tries.symbols] * states + [states] * (start == "free")
     rows = np.cumsum([0, *sizes], dtype=np.int64)
     entries, learnt = states * (states + tries.symbols + 1), sum(sizes)
-    path = _Path(*map(aligned, [entries, entries, 2 * learnt, learnt, learnt, learnt, len(sizes), 3]))
-    return Target(tries, allocate(tries, states), prior, rows, np.ones(len(sizes)), np.ones(len(sizes)), path)
+    normals = 2 * (learnt + (len(sizes) + 1) // 2)
+    path = _Path(
+        *map(aligned, [entries, entries, 2 * learnt, normals, learnt, learnt, learnt, len(sizes), 3])
+    )
+    work, rough = allocate(tries, states), allocate(tries, states, np.float32)
+    return Target(tries, work, rough, prior, rows, np.ones(len(sizes)), np.ones(len(sizes)), path)
 
 
 def reproducible(values: NDArray) -> NDArray:
@@ -122,44 +129,78 @@ def move(
 
     Return how many moved, and the squared distance that they covered, Σ 4·mass·(Δ√p/step)².
     """
-    blocks, learnt = len(particles.models), len(target.path.square)
-    normal = rng.standard_normal((blocks, 2 * learnt + len(target.mass), WIDTH))
-    normal[...] = normal.astype(np.float32)  # As `reproducible` does, but faster.
-    pull = np.zeros((blocks, learnt, WIDTH))
+    blocks, path = len(particles.models), target.path
+    # Two more than the momenta need: one for the step, and one to accept or reject.
+    uniform = rng.random((blocks, len(path.momentum) + 2, WIDTH))
+    gamma = uniform[:0]
     if target.prior < 1:
-        pull = reproducible(rng.standard_gamma(1 - target.prior, pull.shape))
-    # Now and then a much smaller step lets a particle into, and out of, the narrow parts of the posterior.
-    uniform = rng.random((blocks, WIDTH))
-    noise = _Noise(
-        normal, pull, step * (1 - 0.75 * uniform * uniform), rng.standard_exponential((blocks, WIDTH))
-    )
-    return _move(target, particles, noise, beta, steps)
+        gamma = reproducible(rng.standard_gamma(1 - target.prior, (blocks, len(path.pull), WIDTH)))
+    return _move(target, particles, uniform, gamma, beta, step, steps)
 
 
 @subroutine
-def _lift(target: Target, noise: _Noise, block: int) -> None:
+def _find_gradient(target: Target) -> None:
+    """The gradient of ln L at the path's models: in single precision, or in double if that overflows."""
+    path, enough = target.path, target.prior >= LEAST_ROUGH_PRIOR
+    if enough:
+        propagate(path.models, target.tries, target.rough)
+        differentiate(path.models, target.tries, target.rough, path.gradient)
+        entries, slopes = splat(0.0), splat(0.0)
+        for i in range(len(path.models)):
+            entries, slopes = entries + load(path.models, i), slopes + load(path.gradient, i)
+        store(path.outcome, 0, entries)
+        store(path.outcome, 1, slopes)
+        for lane in range(WIDTH):
+            # A trajectory that has already diverged is past help.
+            enough &= math.isfinite(path.outcome[1, lane]) or math.isnan(path.outcome[0, lane])
+    if not enough:
+        propagate(path.models, target.tries, target.work)
+        differentiate(path.models, target.tries, target.work, path.gradient)
+
+
+@kernel
+def set_gradients(target: Target, particles: Particles) -> None:
+    """Fill in the particles' gradients, exactly as a trajectory would find them."""
+    path = target.path
+    for block in range(len(particles.models)):
+        for i in range(len(path.models)):
+            store(path.models, i, load(particles.models, block, i))
+        _find_gradient(target)
+        for i in range(len(path.models)):
+            store(particles.gradient, block, i, load(path.gradient, i))
+
+
+@subroutine
+def _lift(target: Target, uniform: NDArray, gamma: NDArray, block: int, step: Lanes) -> None:
     """Draw the auxiliary variables and place z. Its angle does not matter, so it starts at zero."""
     path = target.path
+    for axis in range(0, len(path.momentum), 2):
+        first, second = normal_pair(load(uniform, block, axis), load(uniform, block, axis + 1))
+        store(path.momentum, axis, first)
+        store(path.momentum, axis + 1, second)
     for row in range(len(target.mass)):
         # A negative radius gives NaN, and with it a rejection, whatever p is.
-        radius = 1.0 + load(noise.normal, block, len(path.position) + row) / math.sqrt(target.spring[row])
+        radius = 1.0 + load(path.momentum, len(path.position) + row) * (1 / math.sqrt(target.spring[row]))
         store(path.radius, row, radius)
         for i in range(target.rows[row], target.rows[row + 1]):
             square = load(path.models, i) * radius
-            pull = load(noise.pull, block, i) / square
+            if target.prior < 1:
+                store(path.pull, i, load(gamma, block, i) / square)
+                store(path.step, i, step / sqrt(4.0 * target.mass[row] + 2.0 * load(path.pull, i)))
+            else:
+                store(path.pull, i, 0.0)
+                store(path.step, i, step * (0.5 / math.sqrt(target.mass[row])))
             store(path.square, i, square)
-            store(path.pull, i, pull)
-            store(path.step, i, load(noise.step, block) / sqrt(4.0 * target.mass[row] + 2.0 * pull))
             store(path.position, 2 * i, sqrt(square))
             store(path.position, 2 * i + 1, 0.0)
 
 
 @subroutine
-def _energy(target: Target, momentum: NDArray) -> Lanes:
+def _energy(target: Target) -> Lanes:
     """The kinetic energy plus U, less its likelihood term."""
     path, energy = target.path, splat(0.0)
     for axis in range(len(path.position)):
-        energy += 0.5 * load(momentum, axis) * load(momentum, axis)
+        energy += 0.5 * load(path.momentum, axis) * load(path.momentum, axis)
     for row in range(len(target.mass)):
         begin, end, radius = target.rows[row], target.rows[row + 1], load(path.radius, row)
         energy += 0.5 * target.spring[row] * (radius - 1.0) * (radius - 1.0)
@@ -172,7 +213,7 @@ def _energy(target: Target, momentum: NDArray) -> Lanes:
 
 
 @subroutine
-def _kick(target: Target, momentum: NDArray, beta: float, fraction: float) -> None:
+def _kick(target: Target, beta: float, fraction: float) -> None:
     """momentum −= fraction·step·∂U/∂z, where ∂U/∂z_i = 2·z_i·∂U/∂g_i."""
     path = target.path
     for row in range(len(target.mass)):
@@ -188,11 +229,11 @@ def _kick(target: Target, momentum: NDArray, beta: float, fraction: float) -> No
                 slope -= (target.prior - 1) / load(path.square, i)
             impulse = 2.0 * fraction * load(path.step, i) * slope
             for axis in range(2 * i, 2 * i + 2):
-                store(momentum, axis, load(momentum, axis) - impulse * load(path.position, axis))
+                store(path.momentum, axis, load(path.momentum, axis) - impulse * load(path.position, axis))
 
 
 @subroutine
-def _drift(target: Target, momentum: NDArray) -> None:
+def _drift(target: Target) -> None:
     """z += step·momentum, and the probabilities that follow."""
     path = target.path
     for row in range(len(target.mass)):
@@ -200,7 +241,7 @@ def _drift(target: Target, momentum: NDArray) -> None:
         for i in range(target.rows[row], target.rows[row + 1]):
             square = splat(0.0)
             for axis in range(2 * i, 2 * i + 2):
-                position = load(path.position, axis) + load(path.step, i) * load(momentum, axis)
+                position = load(path.position, axis) + load(path.step, i) * load(path.momentum, axis)
                 store(path.position, axis, position)
                 square += position * position
             store(path.square, i, square)
@@ -212,32 +253,43 @@ def _drift(target: Target, momentum: NDArray) -> None:
 
 
 @kernel
-def _move(target: Target, particles: Particles, noise: _Noise, beta: float, steps: int) -> tuple[int, float]:
+def _move(
+    target: Target,
+    particles: Particles,
+    uniform: NDArray,
+    gamma: NDArray,
+    beta: float,
+    step: float,
+    steps: int,
+) -> tuple[int, float]:
     path, moved, covered = target.path, 0, 0.0
     for block in range(len(particles.models)):
-        momentum = noise.normal[block]
         for i in range(len(path.models)):
             store(path.models, i, load(particles.models, block, i))
             store(path.gradient, i, load(particles.gradient, block, i))
-        _lift(target, noise, block)
-        before = _energy(target, momentum) - beta * load(particles.log_likelihood, block)
+        # Now and then a much smaller step lets a particle into, and out of, narrow parts of the posterior.
+        shrink = load(uniform, block, len(path.momentum))
+        own_step = step * (1.0 - 0.75 * shrink * shrink)
+        _lift(target, uniform, gamma, block, own_step)
+        before = _energy(target) - beta * load(particles.log_likelihood, block)
         for leap in range(steps + 1):
             if leap:
-                _drift(target, momentum)
-                propagate(path.models, target.tries, target.work)
-                differentiate(path.models, target.tries, target.work, path.gradient)
-            _kick(target, momentum, beta, 1.0 if 0 < leap < steps else 0.5)
+                _drift(target)
+                _find_gradient(target)
+            _kick(target, beta, 1.0 if 0 < leap < steps else 0.5)
+        propagate(path.models, target.tries, target.work)
         log_likelihood = sum_logs(target.tries, target.work)
-        store(path.outcome, 0, _energy(target, momentum) - beta * log_likelihood - before)
+        rise = _energy(target) - beta * log_likelihood - before
+        store(path.outcome, 0, rise + log(1.0 - load(uniform, block, len(path.momentum) + 1)))
         store(path.outcome, 1, log_likelihood)
         distance = splat(0.0)
         for row in range(len(target.mass)):
             for i in range(target.rows[row], target.rows[row + 1]):
                 shift = sqrt(load(path.models, i)) - sqrt(load(particles.models, block, i))
                 distance += 4.0 * target.mass[row] * shift * shift
-        store(path.outcome, 2, distance / (load(noise.step, block) * load(noise.step, block)))
+        store(path.outcome, 2, distance / (own_step * own_step))
         for lane in range(WIDTH):
-            if path.outcome[0, lane] < noise.threshold[block, lane]:
+            if path.outcome[0, lane] < 0:
                 moved, covered = moved + 1, covered + path.outcome[2, lane]
                 particles.log_likelihood[block, lane] = path.outcome[1, lane]
                 for i in range(len(path.models)):

@@ -48,10 +48,16 @@ class Population:
         """Put the particles at these flat models."""
         self.particles = self._evaluate(likelihood.to_lanes(rows))
 
+    def log_likelihood(self, models: NDArray) -> NDArray:
+        """ln L, ``(blocks, WIDTH)``, of models ``(blocks, entries, WIDTH)``."""
+        values = np.empty((len(models), WIDTH))
+        likelihood.evaluate(models, self.target.tries, self.target.work, values)
+        return values
+
     def _evaluate(self, models: NDArray) -> moves.Particles:
-        gradient, values = likelihood.aligned(*models.shape[:2]), likelihood.aligned(len(models))
-        likelihood.evaluate(models, self.target.tries, self.target.work, values, gradient)
-        return moves.Particles(models, gradient, values)
+        particles = moves.Particles(models, np.empty_like(models), self.log_likelihood(models))
+        moves.set_gradients(self.target, particles)
+        return particles
 
     def place_at_prior(self, size: int) -> None:
         """Draw the particles from the prior."""

@@ -13,12 +13,12 @@ from .convergence import Probes, effective_draws, r_hat
 from .estimate import Estimate
 from .hmm import HMM
 from .lanes import WIDTH
-from .likelihood import from_lanes
+from .likelihood import from_lanes, to_lanes
 from .population import Population
 from .posterior import ConvergenceWarning, Diagnostics, Posterior
 from .sequences import Sequences, as_sequences
+from .tempering import ISLANDS, effective_share, resample, temper
 
-ISLANDS = 8
 CHAIN_LENGTH, WARM_UP, MOST_THINNING = 16, 4, 10
 R_HAT_LIMIT, FREE_ENERGY_LIMIT = 1.2, 1.5
 INDEPENDENCE = 0.9  # The chains stop at this many effective draws per draw.
@@ -109,14 +109,14 @@ def _fit(population: Population, draws: int, effort: float = 1.0, least_blocks: 
     for retry in range(RETRIES + 1):
         scale = effort * 4**retry
         # Under a sparse prior a probability must cross many orders of magnitude, about one in each move.
-        moves = max(breadth, math.ceil(1 / population.prior)) * (1 + retry)
-        free_energy, weights = _temper(
-            population, WIDTH * math.ceil(max(breadth, least_blocks) * scale), moves
+        slowness = max(breadth, math.ceil(1 / population.prior)) * (1 + retry)
+        free_energy, weights = temper(
+            population, WIDTH * math.ceil(max(breadth, least_blocks) * scale), slowness
         )
         last = retry == RETRIES or 8 * population.spent > WORK_BUDGET * effort
         if free_energy.se > FREE_ENERGY_LIMIT and not last:
             continue
-        chosen = _resample(weights[None], _chains(draws, scale), population.rng)
+        chosen = resample(weights[None], _chains(draws, scale), population.rng)
         population.keep(chosen)
         posterior = _run_chains(population, draws, free_energy, chosen * ISLANDS // len(weights))
         if last or not posterior.diagnostics.problems:
@@ -125,7 +125,7 @@ def _fit(population: Population, draws: int, effort: float = 1.0, least_blocks: 
 
 
 def _breadth(population: Population) -> int:
-    """The blocks of particles on an island, and the moves at a temperature. Both grow with the dimension."""
+    """The blocks of particles on an island, and the tempering's slowness. Both grow with the dimension."""
     temperatures = (1 + math.isqrt(population.dimension)) * len(population.data._codes).bit_length()
     least_work = 4 * ISLANDS * WIDTH * temperatures * population.cost
     return max(1, min(math.ceil(population.dimension / 16), math.isqrt(int(WORK_BUDGET) // least_work)))
@@ -157,17 +157,16 @@ def _lengthen(posterior: Posterior, population: Population) -> Posterior | None:
     """
     old, rng = posterior.draws, population.rng
     rows, chains = old._rows(), _chains(len(old), 1.0)
-    population.place(rows)
-    increments = population.particles.log_likelihood.ravel()[: len(old)] - posterior.log_likelihood
+    increments = population.log_likelihood(to_lanes(rows)).ravel()[: len(old)] - posterior.log_likelihood
     weights = np.exp(increments - increments.max())
-    share = _effective_share(weights[None])
+    share = effective_share(weights[None])
     if share * len(old) >= chains and not posterior.diagnostics.problems:
         variance = (1 / share - 1) / posterior.diagnostics.effective_draws
         free_energy = Estimate(
             float(posterior.free_energy.value - increments.max() - np.log(weights.mean())),
             math.sqrt(posterior.free_energy.se**2 + variance),
         )
-        population.keep(_resample(weights[None], chains, rng))
+        population.place(rows[resample(weights[None], chains, rng)])
         longer = _run_chains(population, len(old), free_energy, np.arange(chains))
         if longer.diagnostics.effective_draws > len(old) / 2:
             return longer
@@ -177,56 +176,6 @@ def _lengthen(posterior: Posterior, population: Population) -> Posterior | None:
 def _chains(draws: int, scale: float) -> int:
     wanted = min(draws, math.ceil(min(draws / CHAIN_LENGTH, 256) * max(scale, 1)))
     return WIDTH * math.ceil(wanted / WIDTH)
-
-
-def _effective_share(weights: NDArray) -> float:
-    """The effective sample size over the size, pooled over the rows of weights."""
-    rows, size = weights.shape
-    return rows / size / float((np.vecdot(weights, weights) / weights.sum(axis=1) ** 2).sum())
-
-
-def _resample(weights: NDArray, size: int, rng: np.random.Generator) -> NDArray:
-    """Systematic resampling of ``size`` particles within each row; indices into the flattened array."""
-    rows = np.arange(len(weights))[:, None]
-    cumulative = np.cumsum(weights, axis=1)
-    points = rows + (np.arange(size) + rng.random((len(weights), 1))) / size
-    return np.searchsorted((rows + cumulative / cumulative[:, -1:]).ravel(), points.ravel())
-
-
-def _temper(population: Population, size: int, moves: int) -> tuple[Estimate, NDArray]:
-    """Sequential Monte Carlo through L^β·φ, from β = 0 to 1, in islands of ``size`` particles.
-
-    Each island's product of mean weights estimates Z. Return −ln Z with its jackknife error, and the final
-    particles' weights.
-    """
-    population.place_at_prior(ISLANDS * size)
-    # The share of the effective particles that a step keeps. More data make a longer way, and finer steps
-    # then hold the free energy's error at its level for 5,000 symbols (13 bits).
-    goal = 1 - min(0.25, 42 / len(population.data._codes).bit_length() ** 2)
-    log_z, beta, weight_variance = np.zeros(ISLANDS), 0.0, 0.0
-    rise = 1 / (1 + float(population.particles.log_likelihood.std()))
-    while beta < 1:
-        values = population.particles.log_likelihood.reshape(ISLANDS, size)
-        best = values.max(axis=1)
-        values = values - best[:, None]
-        rise = min(2 * rise, 1 - beta)
-        while (kept := _effective_share(weights := np.exp(rise * values))) < goal:
-            rise *= 0.8
-        weight_variance += (1 / kept - 1) / weights.size
-        beta = 1.0 if rise == 1 - beta else beta + rise
-        log_z += rise * best + np.log(weights.mean(axis=1))
-        population.keep(_resample(weights, size, population.rng))
-        population.move(beta, tune=True)
-        for _ in range(moves - 1):
-            population.move(beta, tune=False)
-
-    without = np.array([np.logaddexp.reduce(np.delete(log_z, island)) for island in range(ISLANDS)])
-    value = math.log(ISLANDS) - np.logaddexp.reduce(log_z)
-    # Eight islands can agree by luck, so the error is at least what the weights would give if resampled
-    # particles came in threes.
-    variance = max((ISLANDS - 1) * float(without.var()), 3 * weight_variance)
-    free_energy = Estimate(float(value), math.sqrt(variance))
-    return free_energy, np.repeat(np.exp(log_z - log_z.max()), size)
 
 
 def _run_chains(population: Population, draws: int, free_energy: Estimate, families: NDArray) -> Posterior:

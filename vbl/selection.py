@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vbl.checks import MAX_STATES, Seed, Start, check_count, check_positive, check_start
+from vbl.checks import MAX_STATES, Seed, Start, check_count, check_positive, check_resumable, check_start
 from vbl.lengths import identified_dimension, minimal_length, parameter_count
 from vbl.parallel import run_tasks
 from vbl.posterior import ConvergenceWarning, Diagnostics, Posterior
@@ -128,8 +128,7 @@ def select_states(
         "draws": check_count("draws", draws),
         "effort": check_positive("effort", effort),
     }
-    if cache is not None and seed is None:
-        raise ValueError("cache needs a seed: without one no run repeats another, so none could resume")
+    check_resumable(cache, seed)
     data = _cut(as_sequences(data), length, candidates[-1], start)
 
     # Empty sequences say nothing, so they join no fold and leave the standard errors alone.

@@ -1,4 +1,4 @@
-"""The distinct words of a data set, each cut into a prefix and a suffix that other words may share."""
+"""The distinct words of a data set, each cut into a prefix, a middle symbol and a suffix."""
 
 from typing import NamedTuple
 
@@ -9,42 +9,51 @@ from numpy.typing import NDArray
 from .sequences import Sequences
 
 PREFIX_ROOT, SUFFIX_ROOT = 0, 1
-RESCALE_EVERY = 8
+# Twice this many symbols, less one, must not underflow in single precision, even from a large alphabet.
+RESCALE_EVERY = 6
 
 
 class Tries(NamedTuple):
-    """A trie of first halves, read forwards, and one of second halves, read backwards, in one list of nodes.
+    """A trie of the prefixes, read forwards, and one of the suffixes, read backwards, in one list of nodes.
 
-    A node comes after its parent. Words are sorted by their counts.
+    A node comes after its parent. Words are sorted by their counts. Indices are unsigned, which spares
+    numba's test for negative ones.
     """
 
-    parent: NDArray[np.int32]
+    parent: NDArray[np.uint32]
     #: Per node: its symbol x as a prefix, or V + 1 + x as a suffix, for V symbols. A missing symbol is x = V.
-    step: NDArray[np.int32]
+    step: NDArray[np.uint32]
     #: Per node: the number of its nearest rescaled ancestor, itself included; 0 if there is none.
-    anchor: NDArray[np.int32]
+    anchor: NDArray[np.uint32]
     anchors: int
-    #: Per word: the nodes of its halves, and how often it occurs.
-    prefix: NDArray[np.int32]
-    suffix: NDArray[np.int32]
-    counts: NDArray
+    #: Per word: its prefix's node, its middle symbol, its suffix's node, and how often it occurs.
+    prefix: NDArray[np.uint32]
+    middle: NDArray[np.uint32]
+    suffix: NDArray[np.uint32]
+    counts: NDArray[np.int64]
+    #: Where each group of words with one count begins, and where the last one ends.
+    groups: NDArray[np.uint32]
     #: Per sequence: its word.
     word: NDArray[np.int64]
     symbols: int
 
 
 def build_tries(data: Sequences) -> Tries:
-    """Collapse equal sequences into counts and share their halves, in time proportional to the data."""
+    """Collapse equal sequences into counts, and share their prefixes and suffixes."""
     symbols = len(data.alphabet)
-    nodes, halves = _insert(np.array(data._codes, np.int16), np.array(data._offsets, np.int64), symbols)
-    parent, step, anchor = (nodes[:, column].copy() for column in range(3))
-    keys, word, count = np.unique(halves[0] * len(nodes) + halves[1], return_inverse=True, return_counts=True)
-    order = np.argsort(count, kind="stable")
-    prefix, suffix = np.array(np.divmod(keys[order], len(nodes)), np.int32)
-    anchors = int(anchor.max()) + 1
-    return Tries(
-        parent, step, anchor, anchors, prefix, suffix, count[order] * 1.0, np.argsort(order)[word], symbols
+    nodes, parts = _insert(np.array(data._codes, np.int16), np.array(data._offsets, np.int64), symbols)
+    parent, step, anchor = (nodes[:, column].astype(np.uint32) for column in range(3))
+    ranges = len(nodes), len(nodes), symbols + 2
+    keys, word, counts = np.unique(
+        np.ravel_multi_index(tuple(parts), ranges), return_inverse=True, return_counts=True
     )
+    order = np.argsort(counts, kind="stable")
+    counts, word = counts[order], np.argsort(order)[word]
+    prefix, suffix, middle = np.array(np.unravel_index(keys[order], ranges), np.uint32)
+    middle = np.minimum(middle, symbols)
+    groups = np.searchsorted(counts, [0, *np.unique(counts)], side="right").astype(np.uint32)
+    anchors = int(anchor.max()) + 1
+    return Tries(parent, step, anchor, anchors, prefix, middle, suffix, counts, groups, word, symbols)
 
 
 @njit(cache=True)
@@ -53,13 +62,13 @@ def _insert(codes: NDArray, offsets: NDArray, symbols: int) -> tuple[NDArray, ND
     nodes = np.empty((len(codes) + 2, 5), np.int32)
     for column in range(5):
         nodes[PREFIX_ROOT, column] = nodes[SUFFIX_ROOT, column] = 0
-    halves = np.empty((2, len(offsets) - 1), np.int64)
+    parts = np.empty((3, len(offsets) - 1), np.int64)
     size, anchors = 2, 0
     for root in range(2):
         for i in range(len(offsets) - 1):
             begin, end = offsets[i], offsets[i + 1]
             node = root
-            for depth in range((end - begin + 1 - root) // 2):
+            for depth in range((end - begin - root) // 2):
                 code = codes[begin + depth] if root == PREFIX_ROOT else codes[end - 1 - depth]
                 wanted = root * (symbols + 1) + (symbols if code < 0 else code)
                 child = nodes[node, first_child]
@@ -75,5 +84,7 @@ def _insert(codes: NDArray, offsets: NDArray, symbols: int) -> tuple[NDArray, ND
                         anchors += 1
                         nodes[child, anchor] = anchors
                 node = child
-            halves[root, i] = node
-    return nodes[:size], halves
+            # An empty sequence is a word of its own, although it is computed like one missing symbol.
+            code = codes[(begin + end) // 2] if end > begin else symbols + 1
+            parts[root, i], parts[2, i] = node, symbols if code < 0 else code
+    return nodes[:size], parts
