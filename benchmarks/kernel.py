@@ -47,7 +47,7 @@ def peak_gigaflops(dtype: type) -> float:
     """The rate of a large matrix product, which a tuned BLAS runs at nearly the core's peak."""
     size = 1024
     left, right, product = np.random.default_rng(0).random((3, size, size), dtype)
-    return 2 * size**3 / seconds_per_call(lambda: np.matmul(left, right, out=product), 1.0) / 1e9
+    return 2 * size**3 / seconds_per_call([lambda: np.matmul(left, right, out=product)], 1.0)[0] / 1e9
 
 
 def operations(tries: Tries, gradient: bool) -> int:
@@ -99,7 +99,7 @@ def measure(quick: bool) -> dict:
         profiles.append({"K0": truth, "L": length} | profile(sets, 1 if quick else 3))
         for gradient in (False, True) if truth == 2 else ():
             prepare = prepare_gradient if gradient else prepare_kernel
-            seconds = seconds_per_call(prepare(models, sets[0]), 0.4) / len(models)
+            seconds = seconds_per_call([prepare(models, sets[0])], 1.0)[0] / len(models)
             count = operations(build_tries(sets[0]), gradient)
             rates.append(
                 {"L": length, "gradient": gradient, "operations": count, "microseconds": 1e6 * seconds}

@@ -80,13 +80,16 @@ def measure(quick: bool) -> dict:
         ]
         builders += [("vbl", partial(prepare_kernel, models, data))]
         builders += [("vbl, counting included", partial(partial, models.log_likelihood, data))]
+        contenders, preparations = zip(*(timed(build) for _, build in builders), strict=True)
+        times = seconds_per_call(contenders, 0.15 if quick else 1.5)
         best: dict[str, dict] = {}
-        for name, build in builders:
-            contender, compile_seconds = timed(build)
+        for (name, _), contender, preparation, seconds in zip(
+            builders, contenders, preparations, times, strict=True
+        ):
             values = contender()
             np.testing.assert_allclose(values, expected[: len(values)], rtol=1e-10, err_msg=name)
-            microseconds = 1e6 * seconds_per_call(contender, 0.15 if quick else 0.75) / len(values)
+            microseconds = 1e6 * seconds / len(values)
             if name not in best or microseconds < best[name]["microseconds"]:
-                best[name] = {"microseconds": microseconds, "preparation_seconds": compile_seconds}
+                best[name] = {"microseconds": microseconds, "preparation_seconds": preparation}
         cells.append({"L": length, "words": len(np.unique(rows, axis=0)), "contenders": best})
     return {"batch": len(models), "cells": cells}

@@ -1,7 +1,7 @@
 """The two yardsticks: CPU time and effective draws."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ Parameters = tuple[np.ndarray, np.ndarray, np.ndarray]  # initial, transition, e
 
 LEAST_SEEDS, MOST_SEEDS = 3, 60
 STRAY = 0.25
+ROUNDS = 15
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
@@ -21,16 +22,20 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float]:
     return result, time.process_time() - begin
 
 
-def seconds_per_call(work: Callable[[], object], budget: float) -> float:
-    """The least mean CPU time of a call over five rounds that share ``budget`` seconds."""
-    rounds = []
-    for _ in range(5):
+def seconds_per_call(works: Sequence[Callable[[], object]], budget: float) -> list[float]:
+    """Each work's least mean CPU time a call, over rounds that take it ``budget`` seconds in all.
+
+    The works take turns, so that a slow spell of the machine does not fall on one alone.
+    """
+
+    def one_round(work: Callable[[], object]) -> float:
         calls, begin = 0, time.process_time()
-        while (spent := time.process_time() - begin) < budget / 5 or not calls:
+        while (spent := time.process_time() - begin) < budget / ROUNDS or not calls:
             work()
             calls += 1
-        rounds.append(spent / calls)
-    return min(rounds)
+        return spent / calls
+
+    return np.min([[one_round(work) for work in works] for _ in range(ROUNDS)], axis=0).tolist()
 
 
 def word_probabilities(initial: np.ndarray, transition: np.ndarray, emission: np.ndarray) -> np.ndarray:

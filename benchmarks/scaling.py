@@ -52,7 +52,7 @@ def one_size(**size: int) -> dict:
         pass
     result |= {"peak_megabytes": _peak_megabytes(), "words": len(set(data))}
     models = random_models(size["states"], size["symbols"], 64)
-    gradient = seconds_per_call(prepare_gradient(models, data), 0.2) / len(models)
+    gradient = seconds_per_call([prepare_gradient(models, data)], 0.2)[0] / len(models)
     return result | {"gradient_microseconds": 1e6 * gradient}
 
 
