@@ -31,24 +31,23 @@ def run(sets: int, jobs: int) -> dict:
 
 
 def measure(quick: bool) -> dict:
-    """Compile into an empty cache, then run the figure from that cache on one core and on two."""
-    sets = 2 if quick else 100
+    """Compile into an empty cache, then run the figure from that cache on one core and on two, in turns."""
+    sets, rounds = (2, 2) if quick else (100, 5)
+    one, two = [], []
     with tempfile.TemporaryDirectory() as cache:
         compiling = call_apart("figure.compile_kernels", numba_cache=cache)
-        one = call_apart("figure.run", numba_cache=cache, sets=sets, jobs=1)
-        two = (
-            call_apart("figure.run", numba_cache=cache, sets=sets, jobs=2, cores=2)
-            if available_cores() > 1
-            else None
-        )
+        for _ in range(rounds):
+            one.append(call_apart("figure.run", numba_cache=cache, sets=sets, jobs=1))
+            if available_cores() > 1:
+                two.append(call_apart("figure.run", numba_cache=cache, sets=sets, jobs=2, cores=2))
     return {
         "sets": sets,
         "compile_seconds": compiling["seconds"],
-        "cpu_seconds": one["cpu"],
-        "wall_seconds_one_core": one["wall"],
-        "wall_seconds_two_cores": two and two["wall"],
-        "same_table": two and two["table"] == one["table"],
-        "unconverged": sum(one["table"]["unconverged"]),
+        "cpu_seconds": [each["cpu"] for each in one],
+        "wall_seconds_one_core": [each["wall"] for each in one],
+        "wall_seconds_two_cores": [each["wall"] for each in two],
+        "same_table": all(each["table"] == one[0]["table"] for each in one + two),
+        "unconverged": sum(one[0]["table"]["unconverged"]),
     }
 
 
