@@ -27,13 +27,20 @@ PACKAGES = ["vbl", "numpy", "numba", "llvmlite", "jax", "numpyro", "dynamax", "h
 RESULTS = Path(__file__).with_name("results.json")
 
 
-def describe_machine() -> dict:
-    """Hardware and versions, and nothing that names this computer or its user."""
+def describe_processor() -> str:
+    """The processor's name, with its family and model: virtual machines give one name to many generations."""
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.split(":", 1)[1].strip() for line in lines if line.startswith("model name")]
+    fields = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    if {"model name", "cpu family", "model"} <= fields.keys():
+        return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"
+    return platform.processor() or platform.machine()
+
+
+def describe_machine() -> dict:
+    """Hardware and versions, and nothing that names this computer or its user."""
     return {
-        "processor": names[0] if names else platform.processor() or platform.machine(),
+        "processor": describe_processor(),
         "cores": available_cores(),
         "pinned": CAN_PIN,
         "system": f"{platform.system()} {platform.machine()}",
