@@ -5,8 +5,7 @@ only_build_toc_files: true
 exclude_patterns: [".*", "**/.ipynb_checkpoints", _build, benchmarks, tests, tools, vbl]
 
 execute:
-  execute_notebooks: force
-  timeout: 1800
+  execute_notebooks: force # by tools/sphinx_execute.py
   stderr_output: error
 
 parse:
@@ -35,8 +34,8 @@ sphinx:
       - sphinx-mathjax-offline
       - tools.sphinx_book
       - tools.sphinx_calculator
+      - tools.sphinx_execute
       - tools.sphinx_pages
-    nb_execution_raise_on_error: true
     nb_merge_streams: true
     nb_render_markdown_format: myst
     nb_code_prompt_show: Show code

@@ -3,15 +3,14 @@
 What is written depends only on the cells and their results, so an unchanged result leaves no diff.
 """
 
-import os
 import re
 import sys
-import time
 from pathlib import Path
 
 import nbformat
-from nbclient import NotebookClient
 from nbformat import NotebookNode
+
+from tools.execution import execute, for_each
 
 CHAPTERS = Path(__file__).parent.parent / "chapters"
 METADATA = {
@@ -53,20 +52,13 @@ def normalise(notebook: NotebookNode) -> None:
 def refresh(path: Path) -> None:
     notebook = nbformat.read(path, as_version=4)
     normalise(notebook)
-    client = NotebookClient(
-        notebook, record_timing=False, coalesce_streams=True, resources={"metadata": {"path": path.parent}}
-    )
-    with client.setup_kernel(env=os.environ | {"VBL_PROGRESS": "0"}):
-        for index, cell in enumerate(notebook.cells):
-            client.execute_cell(cell, index, execution_count=client.code_cells_executed + 1)
-            for output in cell.get("outputs", []):
-                if output.get("name") == "stderr":
-                    raise RuntimeError(f"{path.name}, cell {index} warned:\n{output.text}")
+    execute(notebook, path)
+    for index, cell in enumerate(notebook.cells):
+        for output in cell.get("outputs", []):
+            if output.get("name") == "stderr":
+                raise RuntimeError(f"{path.name}, cell {index} warned:\n{output.text}")
     nbformat.write(notebook, path)
 
 
 if __name__ == "__main__":
-    for path in map(Path, sys.argv[1:] or sorted(CHAPTERS.glob("*.ipynb"))):
-        started = time.perf_counter()
-        refresh(path)
-        print(f"{path.name}: {time.perf_counter() - started:.0f} s", flush=True)
+    for_each(refresh, map(Path, sys.argv[1:] or sorted(CHAPTERS.glob("*.ipynb"))))

@@ -9,7 +9,6 @@
 Most of it works on the parsed page, so that a cell's Markdown output is treated like any other prose.
 """
 
-import os
 import re
 
 import nbformat
@@ -185,10 +184,7 @@ def visit_printed_admonition(writer: LaTeXTranslator, node: nodes.admonition) ->
 
 
 def configure(app: Sphinx, config: Config) -> None:
-    os.environ["VBL_PROGRESS"] = "0"  # The kernels inherit it.
     config.numfig = False  # "Figure 1" always means the paper's. The LaTeX extension turns numbers on.
-    if os.environ.get("VBL_STORED_OUTPUTS") == "1":
-        config.nb_execution_mode = "off"
 
 
 def setup(app: Sphinx) -> None:

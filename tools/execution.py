@@ -1,0 +1,45 @@
+"""Execute notebooks, two at a time."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import joblib
+from nbclient import NotebookClient
+from nbformat import NotebookNode
+
+# The long experiments already use every core. A second chapter fills the gaps between them.
+AT_ONCE = min(2, joblib.cpu_count())
+CELL_SECONDS = 1800
+KERNEL_ENVIRONMENT = {"VBL_PROGRESS": "0", "OPENBLAS_NUM_THREADS": "1"}  # idle BLAS threads spin
+
+
+def execute(notebook: NotebookNode, path: Path) -> None:
+    """Replace the outputs by those of a new kernel, which works in the folder of ``path``."""
+    client = NotebookClient(
+        notebook,
+        timeout=CELL_SECONDS,
+        record_timing=False,
+        coalesce_streams=True,
+        resources={"metadata": {"path": path.parent}},
+    )
+    with client.setup_kernel(env=os.environ | KERNEL_ENVIRONMENT):
+        for index, cell in enumerate(notebook.cells):
+            client.execute_cell(cell, index, execution_count=client.code_cells_executed + 1)
+
+
+def for_each(work: Callable[[Path], None], paths: Iterable[Path]) -> None:
+    """Do the work on every notebook, and print how long each took. The first error ends it."""
+
+    def timed(path: Path) -> None:
+        started = time.perf_counter()
+        try:
+            work(path)
+        except Exception as error:
+            error.add_note(f"In {path.name}.")
+            raise
+        print(f"{path.name}: {time.perf_counter() - started:.0f} s", flush=True)
+
+    # Threads, since the kernels do the work, and those of one process never choose the same port.
+    joblib.Parallel(AT_ONCE, backend="threading")(map(joblib.delayed(timed), paths))
