@@ -87,9 +87,12 @@ class FeatureMap:
 
         The shape is (features,) for one model and (models, features) for several.
         """
-        words = self._word_probabilities(model)
-        total = np.zeros((len(self._features), *words.shape[:-1]))
-        np.add.at(total, self._place, words.T)
+        if isinstance(model, HMM):
+            size = 32 * model.initial[..., 0].size * len(self._place)
+            check_memory(size, "the word probabilities", "use fewer models or shorter words")
+            total = pooling(self, model.alphabet) @ model.distribution(self._length).T
+        else:
+            total = pooling(self, self._alphabet) @ check_probabilities(model, len(self._place)).T
         return (total / total.sum(axis=0)).T
 
     def divergence(self, truth: HMM | ArrayLike, model: HMM | ArrayLike) -> float | np.ndarray:
@@ -147,20 +150,6 @@ class FeatureMap:
         counts = np.random.default_rng(seed).multinomial(n, q, size=sets)
         return estimate_mean(_errors(q, p, log_prior, counts))
 
-    def _word_probabilities(self, model: HMM | ArrayLike) -> np.ndarray:
-        size = len(self._place)
-        if isinstance(model, HMM):
-            if set(model.alphabet) != set(self._alphabet):
-                raise ValueError(f"the HMM's alphabet is {model.alphabet}, but the map's is {self._alphabet}")
-            models = model.initial.size // model.states
-            check_memory(32 * models * size, "the word probabilities", "use fewer models or shorter words")
-            symbols = np.array([model.alphabet.index(symbol) for symbol in self._alphabet])
-            order = np.zeros(1, dtype=int)
-            for _ in range(self._length):
-                order = np.add.outer(order * len(symbols), symbols).ravel()
-            return model.distribution(self._length)[..., order]
-        return check_probabilities(model, size)
-
     def _truth(self, truth: HMM | ArrayLike) -> np.ndarray:
         q = np.atleast_2d(self.distribution(truth))
         if len(q) != 1:
@@ -180,6 +169,15 @@ class FeatureMap:
         if not (np.isfinite(prior).all() and (prior >= 0).all() and prior.any()):
             raise ValueError("weights must be finite, not negative and not all zero")
         return q[q > 0], p[np.ix_(prior > 0, q > 0)], np.log(prior[prior > 0])
+
+
+def pooling(feature_map: FeatureMap, alphabet: tuple) -> Any:
+    """The sparse matrix, ``(features, words)``, that adds up each feature's words in this ``alphabet``."""
+    if set(alphabet) != set(feature_map.alphabet):
+        raise ValueError(f"the HMM's alphabet is {alphabet}, but the map's is {feature_map.alphabet}")
+    order, length = [*map(feature_map.alphabet.index, alphabet)], feature_map.length
+    places = feature_map.places.reshape([len(order)] * length)[np.ix_(*[order] * length)].ravel()
+    return scipy.sparse.csc_array((np.ones(len(places)), places, np.arange(len(places) + 1)))
 
 
 def check_probabilities(model: ArrayLike, size: int) -> np.ndarray:

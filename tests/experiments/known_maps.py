@@ -2,6 +2,7 @@
 
 import sys
 import time
+from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import linprog
@@ -83,6 +84,38 @@ def monomials(seed):
 
     whole, mapped = newton_pair(powers), newton_pair(powers[1:])
     return tosses(means, [(-1, 1)] * 3, 2), whole == mapped, whole[0], mapped[0]
+
+
+def random_chain(seed):
+    """A truth drawn from the prior, whose rows may be nearly alike, and a map that a surveyor might try.
+
+    At almost every truth λ_Φ is half the rank of the features' Jacobian, which complex steps give exactly.
+    """
+    rng = np.random.default_rng(seed)
+    states, symbols, free = 2 + (seed % 3 == 0), int(rng.integers(2, 4)), seed % 2
+    rows = [rng.dirichlet([1] * size, states) for size in (states, symbols)]
+    rows.append(rng.dirichlet([1] * states, 1) if free else np.eye(1, states))
+    length = 6 if symbols == 2 else 4
+    waves = sorted(rng.choice(length, 4 if symbols == 2 else 3, replace=False))
+    function = [
+        lambda x: [x[wave] for wave in waves],
+        sorted,
+        lambda x: sorted(pairwise(x)),
+        lambda x: [a == b for a, b in pairwise(x)],
+        lambda x: (*x[:-1], x[-1] == 0),
+    ][seed % 5]
+    truth = HMM(*rows[:2], initial=rows[2][0])
+    problem = hidden(function, truth, states, length, start="free" if free else "first")
+    slopes = []
+    for part in range(2 + free):
+        for i, j in np.ndindex(rows[part][:, 1:].shape):
+            a, b, p = moved = [each.astype(complex) for each in rows]
+            moved[part][i, [j, -1]] += 1e-30j, -1e-30j
+            for _ in range(length):
+                p = np.einsum("xi,iy,ij->xyj", p, b, a).reshape(-1, states)
+            slopes.append(np.bincount(problem[0].places, p.sum(axis=1).imag * 1e30))
+    rank = int(np.linalg.matrix_rank(slopes, tol=1e-13))
+    return problem, rank == len(slopes), len(slopes) / 2, rank / 2
 
 
 ONE, TWO = [(-1, 1)], [(-1, 1)] * 2
@@ -216,6 +249,7 @@ KNOWN = {
         1 / 2,
     ),
     **{f"monomials {seed}": monomials(seed) for seed in range(30)},
+    **{f"random chain {seed}": random_chain(seed) for seed in range(30)},
 }
 
 if __name__ == "__main__":

@@ -7,8 +7,9 @@ import pytest
 from scipy.optimize import minimize
 
 from vbl import HMM, TRUTHS, FeatureMap, truncation_error
-from vbl.experiments import fisher
+from vbl.experiments import information
 from vbl.experiments.designs import map_error
+from vbl.experiments.twins import has_other_root, has_twin
 
 STICKY = HMM([[0.8, 0.2], [0.3, 0.7]], [[0.9, 0.1], [0.2, 0.8]], initial=[0.55, 0.45])
 UNEVEN = HMM([[0.95, 0.05], [0.3, 0.7]], [[0.9, 0.1], [0.2, 0.8]], initial=[0.55, 0.45])
@@ -132,18 +133,39 @@ def test_a_three_cycle_hides_from_every_third_wave():
     assert np.isinf(map_error(model, [(0, 3, 6)], test_length=7).ratio).all()
 
 
-def test_roots_that_cannot_be_listed_draw_a_warning():
-    model = HMM(
-        0.3 * np.eye(3) + 0.7 * np.array([0.9, 0.05, 0.05]), TRUTHS[2].emission, initial=[0.3, 0.3, 0.4]
-    )
-    with pytest.warns(UserWarning, match="too many to try"):
-        map_error(model, [(0, 2, 4)], test_length=5)
+def dirichlet_model(states, symbols, seed):
+    """Unlike `random_model`, it can forget its state in one step, which makes the search's valleys thin."""
+    rng = np.random.default_rng(seed)
+    rows = [rng.dirichlet([2] * size, states) for size in (states, symbols, states)]
+    return HMM(*rows[:2], initial=rows[2][0])
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_search_agrees_with_the_listed_roots(seed):
+    model = dirichlet_model(2 + seed % 2, 3, seed) if seed % 3 else random_model(3, range(3), True, seed)
+    rng = np.random.default_rng(seed)
+    assert has_twin(model, keeping((0, 2, 4), model, 5), 5, rng) is has_other_root(model, (0, 2, 4))
+
+
+def test_roots_that_cannot_be_listed_are_sought():
+    stationary = np.array([0.4, 0.3, 0.3])
+    model = HMM(0.2 * np.eye(3) + 0.8 * stationary, TRUTHS[2].emission, initial=[0.6, 0.3, 0.1])
+    twin = HMM(1.2 * stationary - 0.2 * np.eye(3), model.emission, initial=model.initial)
+    assert keeping((0, 2, 4), model, 5).divergence(model, twin) < 1e-14
+    assert np.isinf(map_error(model, [(0, 2, 4)], test_length=5, seed=0).ratio).all()
+
+
+def test_a_search_that_is_too_large_draws_a_warning_unless_a_proof_replaces_it():
+    model = random_model(3, range(2), True, 0)
+    assert np.isfinite(map_error(model, [[0, *range(3, 18)]], test_length=18, seed=0).ratio).all()
+    with pytest.warns(UserWarning, match="too hard for 'pairs'"):
+        map_error(model, {"pairs": [t for t in range(24) if t % 3]}, test_length=24, seed=0)
 
 
 def test_sampled_prices_are_within_their_errors(monkeypatch):
     model, designs = random_model(2, range(5), True, 0), [(0, 1, 3), (0, 1, 3, 4, 5, 6), range(5)]
     exact = map_error(model, designs, test_length=7)
-    monkeypatch.setattr(fisher, "EXACT_VALUES", 10**4)
+    monkeypatch.setattr(information, "EXACT_VALUES", 10**4)
     sampled = map_error(model, designs, test_length=7, seed=0)
     assert (abs(sampled.ratio - exact.ratio) < 4 * sampled.ratio_se).all()
     assert sampled.ratio_se.between(1e-9, 0.02 * sampled.ratio).all()

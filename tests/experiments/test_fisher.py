@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vbl import FeatureMap, sample_posterior
-from vbl.experiments import fisher
+from vbl.experiments import information
 from vbl.experiments.designs import map_error
 from vbl.experiments.fisher import fisher_information, shortest_length, truncation_error
 from vbl.hmm import HMM
@@ -113,7 +113,7 @@ def test_shortest_length_is_the_first_within_the_factor():
 def test_sampled_ratios_have_honest_standard_errors(monkeypatch):
     model = random_model(3, 4, "free", 2)
     exact = truncation_error(model, test_length=8).ratio[5]
-    monkeypatch.setattr(fisher, "EXACT_VALUES", 0)
+    monkeypatch.setattr(information, "EXACT_VALUES", 0)
     rows = [truncation_error(model, test_length=8, seed=seed).loc[5] for seed in range(30)]
     scores = np.array([(row.ratio - exact) / row.ratio_se for row in rows])
     assert abs(scores.mean()) < 4 * scores.std() / np.sqrt(30)
@@ -166,7 +166,7 @@ def test_sampled_ratios_see_the_rare_states_of_a_slow_chain(monkeypatch):
     transition = np.array([[0.9996, 0.0002, 0.0002], [0.02, 0.97, 0.01], [0.01, 0.02, 0.97]])
     model = HMM(transition, 0.0001 + 0.9997 * np.eye(3), initial=[0.9998, 0.0001, 0.0001])
     exact = truncation_error(model, test_length=10).ratio.loc[3:9]
-    monkeypatch.setattr(fisher, "EXACT_VALUES", 0)
+    monkeypatch.setattr(information, "EXACT_VALUES", 0)
     np.testing.assert_allclose(
         truncation_error(model, test_length=10, seed=0).ratio.loc[3:9], exact, rtol=0.01
     )

@@ -5,6 +5,7 @@ import pytest
 from known_maps import COIN, KNOWN, PAIR, bits, classes
 
 from vbl import HMM, TRUTHS, FeatureMap, Learner, check_vicarious
+from vbl.experiments.rates import LADDER, limiting_rate
 from vbl.experiments.vicarious import _long_enough
 
 
@@ -17,10 +18,12 @@ from vbl.experiments.vicarious import _long_enough
         ("far zero", "Estimated: λ_Φ is below λ.*far zeros"),
         ("simple far zero", "Estimated: .*full rank.*far zeros"),
         ("a2b2 a2b4", "Estimated: λ_Φ is below λ"),
-        ("w4 w4", "Estimated: .*Theorem 1"),
+        ("w4 w4", "Estimated: .*Result 1"),
         ("classes differ on 0", "Estimated: λ_Φ is below λ"),
-        ("circle", "Estimated: .*Theorem 1"),
+        ("circle", "Estimated: .*Result 1"),
         ("zero merged", "Estimated: λ_Φ is below λ"),
+        ("narrow far zero", "Estimated: λ_Φ is below λ"),
+        ("random chain 8", "Estimated: .*full rank"),
     ],
 )
 def test_known_verdicts_and_coefficients(name, reason):
@@ -37,10 +40,10 @@ def test_known_verdicts_and_coefficients(name, reason):
         "only m",
         "only m, no far zero",
         "w10 w12",
-        "narrow far zero",
         "far near miss",
         "faint 1e-08",
         "faint, singular",
+        "random chain 13",
     ],
 )
 def test_a_hard_case_is_right_or_undecided(name):
@@ -49,6 +52,29 @@ def test_a_hard_case_is_right_or_undecided(name):
     assert (
         verdict.vicarious in (vicarious, None) and abs(verdict.mapped.value - mapped) <= 4 * verdict.mapped.se
     )
+
+
+def test_the_ranks_give_the_coefficient_where_the_particles_lose_a_thin_valley():
+    problem, _, whole, mapped = KNOWN["random chain 6"]
+    verdict = check_vicarious(*problem, seed=0)
+    assert (verdict.vicarious, verdict.whole.value, verdict.mapped.value) == (False, whole, mapped)
+
+
+@pytest.mark.parametrize(
+    "log_factor",
+    [
+        np.zeros_like,
+        lambda n: np.log(np.log(n) + 3),
+        lambda n: 2 * np.log(np.log(n) - 2),
+        lambda n: np.log1p(-2 * n**-0.15),
+        lambda n: np.log1p(700 * n**-0.25),
+    ],
+)
+def test_the_limit_of_the_rate_is_found_through_logarithms_and_second_poles(log_factor):
+    steps = np.random.default_rng(0).normal(scale=0.01, size=(len(LADDER), 8))
+    log_z = (log_factor(LADDER) - 0.7 * np.log(LADDER))[:, None] + steps.cumsum(axis=0)
+    value, se = limiting_rate(log_z, parameters=4)
+    assert abs(value - 0.7) < min(4 * se, 0.05 * 0.7)
 
 
 @pytest.mark.parametrize(

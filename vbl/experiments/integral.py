@@ -9,7 +9,7 @@ one result on any CPU, the particles' positions come from arithmetic and square 
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,9 @@ ISLANDS = 8  # independent populations, whose spread gives the standard errors
 KEPT = 0.7  # the share of effective particles that a rise of n keeps
 MOVES = 6  # after each rise; at equal cost, fewer moves of more particles gave a noisier Z
 STEP = 1e-8  # of the finite differences: the root of the rounding error
+DESCENT = 160  # steps; a degenerate zero, or one on an edge, comes nearer by only a factor in each
+LEAST_DAMPING = 0.02
+ZERO = 1e-24  # an H below this is a zero: probabilities agree to twelve digits
 BLOCK = 2**17  # probabilities in one call of the model, so that they stay in the cache
 
 
@@ -46,6 +49,10 @@ class Divergence(NamedTuple):
     a: NDArray
     b: NDArray
 
+    def pooled(self, merge: Any) -> "Divergence":
+        """H_Φ of Eq. 14, where the matrix ``merge`` adds up each feature's words."""
+        return self._replace(model=lambda u: merge @ self.model(u), q=merge @ self.q)
+
     def draw(self, size: int, rng: np.random.Generator) -> NDArray:
         """Logits from the prior. Gamma(a) is Gamma(a+1)·U^(1/a), whose logarithm cannot underflow."""
         shapes = np.broadcast_to([self.a, self.b], (2, len(self.a), size))
@@ -56,7 +63,7 @@ class Divergence(NamedTuple):
         d, parts = len(t), []
         size = 32 * max(1, BLOCK // 32 // (d + 1) // len(self.q))  # whole vector registers
         shifted = np.eye(d, d + 1, 1, dtype=bool)[..., None]
-        u = _logistic(t)
+        u = logistic(t)
         steps = STEP / 2 / np.sqrt(u * (1 - u) + 1e-16)  # near an edge of the box, a logit moves w little
         u, moved = u[:, None], (u + u * (1 - u) * steps)[:, None]
         for block in (np.s_[..., first : first + size] for first in range(0, t.shape[1], size)):
@@ -66,20 +73,32 @@ class Divergence(NamedTuple):
             )
         return Points(t, *(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
-    def descend(self, t: NDArray, goal: float) -> Points:
-        """Follow H down from each start, by the Levenberg–Marquardt method, until it is below ``goal``."""
-        ends, damping = self.at(t), np.ones(t.shape)
-        for _ in range(120):  # a degenerate zero, or one on an edge, comes nearer by only a factor a step
-            if not (going := (ends.H > goal) & (damping[0] < 1e20)).any():
+    def descend(self, t: NDArray) -> Points:
+        """The lowest point that the Levenberg–Marquardt method reaches from each start, or one below ZERO.
+
+        Steps that must go downhill crawl along a curved valley, so for the first half every step is taken.
+        """
+        ends, damping = self.at(t), np.full(t.shape[1], LEAST_DAMPING)
+        going, here = np.arange(t.shape[1]), ends
+        for step in range(DESCENT):
+            unfinished = (ends.H[going] > ZERO) & (damping[going] < 1e20)
+            if not (going := going[unfinished]).size:
                 break
-            here = ends.select(going)
-            root = _cholesky(1 / here.H, here.hessian, damping[:, going])
-            step = _solve(root, _solve(root, here.gradient / here.H, False), True)
-            there = self.at(here.t - step.clip(-2, 2))
-            damping[:, going] = np.maximum(damping[:, going] * np.where(there.H < here.H, 0.3, 5), 0.1)
-            for part, better in zip(ends, there.where(there.H < here.H, here), strict=True):
-                part[..., going] = better
+            bold = step < DESCENT // 2
+            here = self._step(here.select(unfinished) if bold else ends.select(going), damping[going])
+            lower = here.H < ends.H[going]
+            for part, better in zip(ends, here.select(lower), strict=True):
+                part[..., going[lower]] = better
+            if not bold:
+                damping[going] = np.maximum(damping[going] * np.where(lower, 0.3, 5), LEAST_DAMPING)
         return ends
+
+    def _step(self, here: Points, damping: NDArray) -> Points:
+        """A damped Gauss–Newton step, straight in the box, and at most three quarters of the way out."""
+        u, rest = logistic(here.t), logistic(-here.t)
+        root = _cholesky(1 / here.H, here.hessian, damping * 4 * u * rest)
+        step = _solve(root, _solve(root, here.gradient / here.H, False), True).clip(-0.75 / u, 0.75 / rest)
+        return self.at(here.t + np.log1p(-rest * step) - np.log1p(u * step))
 
     def temper(
         self, ladder: Iterable[float], particles: int, rng: np.random.Generator
@@ -125,7 +144,7 @@ class Divergence(NamedTuple):
         def proposal(point: Points) -> tuple[NDArray, NDArray, NDArray]:
             """Its precision's root, its drift, and the target's log density plus its own log determinant."""
             log_u = np.minimum(point.t, 0) - np.log1p(np.exp(-np.abs(point.t)))
-            u = _logistic(point.t)
+            u = logistic(point.t)
             root = _cholesky(n, point.hessian, 2 * a * b / (a + b) + 4 * u * (1 - u) * stiffness)
             pull = (1 - memory) * _solve(root, n * point.gradient + (a + b) * u - a, False)
             log_prior = ((a + b) * log_u - b * point.t).sum(axis=0)
@@ -164,7 +183,8 @@ def _exp(x: NDArray) -> NDArray:
     return result
 
 
-def _logistic(t: NDArray) -> NDArray:
+def logistic(t: NDArray) -> NDArray:
+    """The place in the unit cube that has these logits."""
     return 1 / (1 + _exp(-t.clip(-700, 700).ravel()).reshape(t.shape))
 
 

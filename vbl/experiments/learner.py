@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from vbl.checks import Seed, Start, check_count, check_positive, check_start
 from vbl.experiments.integral import ISLANDS, Divergence, log_mean, pool
-from vbl.features import FeatureMap, check_probabilities
-from vbl.hmm import HMM
-from vbl.likelihood.lanes import kernel
+from vbl.experiments.sticks import Sticks, wave_law
+from vbl.features import FeatureMap, check_probabilities, pooling
+from vbl.hmm import HMM, check_single
 
 MAX_PARAMETERS = 24
 MAX_WORDS = 1024
@@ -64,12 +64,9 @@ class Learner:
         self._whole = whole = FeatureMap(tuple, alphabet=alphabet, length=length)
         self._words = check_count("the number of words", len(whole.features), most=MAX_WORDS)
         self.states = states = check_count("states", states, most=MAX_PARAMETERS)
-        rows = [states] * states + [len(whole.alphabet)] * states + [states if start == "free" else 1]
-        # A Dirichlet row is a stick, broken at independent Beta shares of what is left.
-        left = [size - 1 - piece for size in rows for piece in range(size - 1)]
-        self.parameters = check_count("the number of parameters", len(left), most=MAX_PARAMETERS)
-        self._beta = check_positive("prior", prior) * np.array([np.ones(len(left)), left])[..., None]
-        self._model = partial(_hmm_words, np.array(rows), whole.length)
+        self._model = sticks = Sticks(states, whole.alphabet, start, range(whole.length))
+        self._beta = check_positive("prior", prior) * sticks.flat
+        self.parameters = check_count("the number of parameters", len(self._beta[0]), most=MAX_PARAMETERS)
         return self
 
     def integral(
@@ -138,25 +135,18 @@ def divergence(
     order = set if isinstance(truth, HMM) else tuple
     if own and words and order(own.alphabet) != order(words.alphabet):
         raise ValueError(f"the learner's alphabet is {own.alphabet}, but the map's is {words.alphabet}")
-    if words:
-        q = FeatureMap(tuple, alphabet=words.alphabet, length=words.length).distribution(truth)
-    elif isinstance(truth, HMM):
-        raise ValueError("this learner does not name its words: give truth.distribution(length), or a map")
-    else:
+    if not isinstance(truth, HMM):
         q = check_probabilities(truth, learner._words)
+    elif words:
+        check_single("the truth", truth)
+        in_order = pooling(FeatureMap(tuple, alphabet=words.alphabet, length=words.length), truth.alphabet)
+        q = in_order @ wave_law(truth, range(words.length))
+    else:
+        raise ValueError("this learner does not name its words: give truth.distribution(length), or a map")
     if q.size != learner._words:
         raise ValueError(f"truth must be one model, not {len(q)}")
-    if words and isinstance(truth, HMM):  # again without BLAS, whose last bits depend on the CPU
-        emission = truth.emission.reshape(truth.states, -1)[:, [*map(truth.alphabet.index, words.alphabet)]]
-        q, transition = truth.initial.reshape(1, -1), truth.transition.reshape(truth.states, -1)
-        for _ in range(words.length):
-            q = np.einsum("xi,iy,ij->xyj", q, emission, transition).reshape(-1, truth.states)
-        q = q.sum(axis=1)
-    q = q.ravel() / q.sum()
-    if not (feature_map and mapped):
-        return Divergence(learner._model, q, *learner._beta)
-    merge = scipy.sparse.csr_array((np.ones(len(q)), (feature_map.places, np.arange(len(q)))))
-    return Divergence(lambda u: merge @ learner._model(u), merge @ q, *learner._beta)
+    H = Divergence(learner._model, q.ravel() / q.sum(), *learner._beta)
+    return H.pooled(pooling(feature_map, feature_map.alphabet)) if feature_map and mapped else H
 
 
 def _in_box(function: Callable[[NDArray], ArrayLike], box: NDArray, u: NDArray) -> NDArray:
@@ -176,35 +166,3 @@ def _in_box(function: Callable[[NDArray], ArrayLike], box: NDArray, u: NDArray) 
             f"sums to {p[:, i].sum():.10g} and its least entry is {p[:, i].min():.3g}"
         )
     return np.maximum(p, 0)
-
-
-@kernel
-def _hmm_words(sizes: NDArray, length: int, u: NDArray) -> NDArray:
-    """Every word's probability, from the shares at which the rows break: transitions, emissions, start."""
-    states, symbols, models = sizes[0], sizes[-2], u.shape[1]
-    rows, share = np.zeros((len(sizes), max(states, symbols), models)), 0
-    for r in range(len(sizes)):
-        rows[r, 0] = 1
-        for j in range(sizes[r] - 1):
-            for m in range(models):
-                rows[r, j + 1, m] = rows[r, j, m] * (1 - u[share, m])
-                rows[r, j, m] *= u[share, m]
-            share += 1
-    p, forward = np.zeros((symbols**length, models)), np.empty((length, states, models))
-    for i in range(states):
-        for m in range(models):
-            forward[0, i, m] = rows[-1, i, m]
-    for prefix in range(symbols ** (length - 1)):
-        for s in range(1, length):
-            run = symbols ** (length - 1 - s)
-            if prefix % run == 0:  # otherwise the last prefix began with the same s symbols
-                forward[s], y = 0, prefix // run % symbols
-                for i in range(states):
-                    for j in range(states):
-                        for m in range(models):
-                            forward[s, j, m] += forward[s - 1, i, m] * rows[states + i, y, m] * rows[i, j, m]
-        for y in range(symbols):
-            for i in range(states):
-                for m in range(models):
-                    p[prefix * symbols + y, m] += forward[length - 1, i, m] * rows[states + i, y, m]
-    return p

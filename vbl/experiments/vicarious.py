@@ -8,17 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from vbl.checks import Seed, check_count
 from vbl.estimate import Estimate
-from vbl.experiments.integral import Divergence, Points, log_mean, pool
+from vbl.experiments.integral import ZERO, Divergence, Points
 from vbl.experiments.learner import Learner, divergence
+from vbl.experiments.rates import LADDER, last_rate, limiting_rate
+from vbl.experiments.twins import has_hankel_rank
 from vbl.features import FeatureMap
 from vbl.hmm import HMM
 
 MAX_PARAMETERS = 16
-LADDER = 10.0 ** np.arange(4, 15, 2)
 STARTS = 1000  # of the search for zeros, from the prior
 CONTAINED = 1e-15  # the largest least H that the top of the ladder cannot tell from zero
 LOW = 1e-10  # a descent that ends below this may be on its way to a zero
-ZERO = 1e-24  # and one below this has reached it: probabilities agree to twelve digits
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,8 @@ def _long_enough(feature_map: FeatureMap, truth: HMM | ArrayLike, learner: Learn
         prefixes = np.arange(len(q)) // symbols ** (feature_map.length - L)
         if len(np.unique(places * len(q) + prefixes)) > len(feature_map.features):
             break  # some feature leaves the first L symbols in doubt
-        span = L - 1 - (learner.states - truth.states)
-        for b in range(span + 1):
-            blocks = [q.reshape(symbols**a, symbols**b, -1).sum(axis=2) for a in range(span - b + 1)]
-            if np.linalg.matrix_rank(np.vstack(blocks), tol=1e-10) == truth.states:
-                return f"the feature keeps the first {L} symbols, which Result 13 shows to be enough"
+        if has_hankel_rank(q, symbols, L - 1 - (learner.states - truth.states), truth.states):
+            return f"the feature keeps the first {L} symbols, which Result 13 shows to be enough"
     return None
 
 
@@ -123,16 +120,12 @@ def _compare(H: Divergence, H_map: Divergence, whole: Survey, mapped: Survey) ->
     bounded = max(ratios[-1].max(), last.max()) < 10 * max(ratio.max() for ratio in ratios[:3])
     bounded &= np.median(ratios[-1]) < 2 * np.median(ratios[2])
     searched = (ends.H[:STARTS] < LOW).sum() >= 10  # so another basin as large is missed once in 20,000
-    (fall, fall_se), (fall_map, fall_map_se) = _fall(whole.log_z), _fall(mapped.log_z)
+    (fall, fall_se), (fall_map, fall_map_se) = last_rate(whole.log_z), last_rate(mapped.log_z)
     gap = Estimate(fall - fall_map, float(np.hypot(fall_se, fall_map_se)))
 
     if whole.regular and unbounded:
-        sizes = np.linalg.eigvalsh(H_map.at(whole.ends.select(whole.ends.H < ZERO).t).hessian.T, "U")
-        if (
-            rank := (sizes > 1e-13 * np.trace(whole.ends.hessian)[whole.ends.H < ZERO, None])
-            .sum(axis=1)
-            .min()
-        ) < d:
+        zeros = whole.ends.select(whole.ends.H < ZERO)
+        if (rank := _ranks(H_map.at(zeros.t).hessian, 1e-13 * np.trace(zeros.hessian)).min()) < d:
             return False, (
                 f"Proved, to rounding: the map lowers the rank of the Fisher information from {d} to {rank}, "
                 "and the truth is regular at every parameter that a search found for it."
@@ -153,7 +146,7 @@ def _compare(H: Divergence, H_map: Divergence, whole: Survey, mapped: Survey) ->
     if bounded and abs(gap.value) < 4 * gap.se + 0.04:
         return True, (
             "Estimated: H / H_Φ stays bounded up to n = 1e14 and at every zero of H_Φ that a search found, "
-            "which is the condition of Theorem 1."
+            "which is the condition of Result 1."
         )
     doubt = "H_Φ seems to have far zeros" if far else "H / H_Φ was not seen to be bounded"
     return None, (
@@ -163,15 +156,38 @@ def _compare(H: Divergence, H_map: Divergence, whole: Survey, mapped: Survey) ->
 
 
 def _survey(H: Divergence, rng: np.random.Generator) -> Survey:
-    d, found = len(H.a), H.descend(H.draw(STARTS, rng), ZERO)
+    d, found = len(H.a), H.descend(H.draw(STARTS, rng))
     # At a regular truth the integral only checks the search. Few parameters are cheap, and their small λ
     # needs a small error.
     particles = 400 if _regular(H, found) else np.clip(10_000 // d, 1200, 4000)
     log_z, draws, _ = zip(*H.temper(LADDER, particles, rng), strict=True)
-    ends = H.descend(np.hstack([found.t, rng.choice(draws[-1].t, 200, axis=1)]), ZERO)
-    coefficient = _coefficient(np.array(log_z), d)
+    ends = H.descend(np.hstack([found.t, rng.choice(draws[-1].t, 200, axis=1)]))
+    coefficient = limiting_rate(np.array(log_z), d)
     regular = abs(coefficient.value - d / 2) < 4 * coefficient.se + 0.1 and _regular(H, ends)
-    return Survey(np.array(log_z), draws, ends, Estimate(d / 2, 0.0) if regular else coefficient, regular)
+    if regular:
+        coefficient = Estimate(d / 2, 0.0)
+    elif max(coefficient.value, 2 * coefficient.se) > (ceiling := _ceiling(H, ends, rng)):
+        # Noise, or the particles lost the zeros in a long thin valley. The error is then at most half.
+        coefficient = Estimate(ceiling, min(coefficient.se, ceiling / 2))
+    return Survey(np.array(log_z), draws, ends, coefficient, regular)
+
+
+def _ceiling(H: Divergence, ends: Points, rng: np.random.Generator) -> float:
+    """An upper bound on λ, from the rank r at zeros inside the box.
+
+    Where r is the rank of almost every model, H is like r squares. Elsewhere the other directions are of
+    fourth order or flatter, and add at most 1/4 each.
+    """
+    zeros = ends.select((ends.H < ZERO) & (np.abs(ends.t).max(axis=0) < 14) & H.q.all())
+    # In the box's own coordinates, and with any doubtful direction counted, which only raises the bound.
+    slopes = 2 + 2 * np.cosh(zeros.t)
+    ranks = _ranks(zeros.hessian * slopes * slopes[:, None], 1 / LADDER[-1])
+    usual = _ranks(H.at(H.draw(STARTS, rng)).hessian, 1 / LADDER[-1]).max()
+    return float(np.where(ranks < usual, (len(H.a) + ranks) / 4, ranks / 2).min(initial=np.inf))
+
+
+def _ranks(hessians: NDArray, least: float | NDArray) -> NDArray:
+    return (np.linalg.eigvalsh(hessians.T, "U").T > least).sum(axis=0)
 
 
 def _regular(H: Divergence, ends: Points) -> bool:
@@ -183,28 +199,3 @@ def _regular(H: Divergence, ends: Points) -> bool:
     height = 1e4 * ZERO
     flattest = directions[..., 0].T * np.sqrt(2 * height / sizes[:, 0])
     return all(np.allclose(H.at(zeros.t + side * flattest).H / height, 1, atol=0.1) for side in (-1, 1))
-
-
-def _rates(log_z: NDArray) -> NDArray:
-    """−d ln Z / d ln n between the rungs."""
-    return -np.diff(log_mean(log_z)) / np.diff(np.log(LADDER))
-
-
-def _fall(log_z: NDArray) -> Estimate:
-    """The rate over the last four decades. Its error is at least that of the islands' plain mean."""
-    value, se = pool(lambda kept: _rates(log_z[:, kept])[-2:].mean())
-    alive = log_z[-1] > log_z[-1].max() - 100  # the others are stuck in a minimum that is no zero
-    each = (log_z[-3] - log_z[-1])[alive | (alive.sum() < 2)] / np.log(LADDER[-1] / LADDER[-3])
-    return Estimate(float(value), max(float(se), float(each.std(ddof=1) / np.sqrt(len(each)))))
-
-
-def _coefficient(log_z: NDArray, d: int) -> Estimate:
-    """λ from rates that tend to λ − (m−1)/ln n. The error allows for a wrong m, and for a late rise."""
-    slowness = np.diff(np.log(np.log(LADDER))) / np.diff(np.log(LADDER))  # 1 / ln n between the rungs
-    trend, trend_se = pool(lambda kept: -np.polyfit(slowness, _rates(log_z[:, kept]), 1)[0])
-    # A trend far from m − 1 = 1, 2 or 3 is one power of n giving way to another, and has died out by the top.
-    bend = np.clip(trend, 0, 2)
-    order = bend if 0.7 < trend < min(d, 4) else 0
-    fall, unit, rise = _fall(log_z), slowness[-2:].mean(), np.diff(_rates(log_z))[-1]
-    errors = [fall.se, unit * trend_se, unit * bend / 2, rise / 2]
-    return Estimate(float(fall.value + order * unit), float(np.linalg.norm(errors)))
