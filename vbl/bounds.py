@@ -7,8 +7,6 @@ from typing import NamedTuple
 from vbl.checks import Start, check_count, check_positive
 from vbl.lengths import check_size, hankel_length, identified_dimension, law_dimension, minimal_length
 
-__all__ = ["CoefficientBounds", "coefficient_bounds", "sufficient_length"]
-
 
 @dataclass(frozen=True)
 class CoefficientBounds:

@@ -4,7 +4,7 @@ import math
 import sys
 import warnings
 from numbers import Integral, Real
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -51,6 +51,12 @@ def check_start(start: object) -> None:
         raise ValueError(
             f"start must be 'first' (state 0 emits the first symbol) or 'free' (learnt), not {start!r}"
         )
+
+
+def check_sampling(start: Start, prior: float, draws: int) -> dict[str, Any]:
+    """The settings that every fit takes, as its keywords."""
+    check_start(start)
+    return {"start": start, "prior": check_positive("prior", prior), "draws": check_count("draws", draws)}
 
 
 def check_resumable(cache: object, seed: Seed) -> None:

@@ -1,6 +1,5 @@
 """The units that cross-validation holds out: whole sequences, and blocks of those that outweigh the rest."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,13 +66,3 @@ def cut_into_units(data: Sequences) -> Units:
     place = np.arange(len(sequence)) - (pieces.cumsum() - pieces)[sequence]
     first, last = (sizes[sequence] * (place + end) // pieces[sequence] for end in (0, 1))
     return Units(data, sequence, first, last - first, pieces[sequence] == 1)
-
-
-def gap_patterns(data: Sequences, symbols: int) -> Iterator[NDArray[np.bool_]]:
-    """Where the sequences show their first few ``symbols``: each pattern once, the fullest first."""
-    codes, offsets = to_codes(data)
-    shown = np.flatnonzero(codes >= 0)
-    rows = np.split(shown, np.searchsorted(shown, offsets[1:-1]))
-    patterns = {tuple((row[:symbols] - begin).tolist()) for row, begin in zip(rows, offsets, strict=False)}
-    for positions in sorted(patterns - {()}, key=lambda pattern: (-len(pattern), pattern[::-1])):
-        yield np.bincount(positions) > 0

@@ -175,7 +175,7 @@ def to_rows(model: HMM) -> NDArray:
 
 
 def from_rows(rows: NDArray, states: int, alphabet: Iterable[Hashable]) -> HMM:
-    """The batch that `to_rows` turns into ``rows``."""
+    """The batch that `to_rows` turns into ``rows``, or one model from one row."""
     transition, emission, initial = unpack(rows, states)
     return HMM(transition, emission, initial=initial, alphabet=alphabet)
 

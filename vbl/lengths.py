@@ -12,8 +12,6 @@ import numpy as np
 
 from vbl.checks import MAX_STATES, MAX_SYMBOLS, Start, check_count, check_start
 
-__all__ = ["identified_dimension", "minimal_length", "necessary_length", "nst", "parameter_count"]
-
 MAX_NST_BITS = 10**6
 
 

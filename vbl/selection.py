@@ -3,51 +3,25 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vbl.checks import (
-    MAX_STATES,
-    Seed,
-    Start,
-    check_count,
-    check_positive,
-    check_resumable,
-    check_start,
-    warn_caller,
-)
-from vbl.folds import SHORTEST_BLOCK, Units, cut_into_units, gap_patterns
-from vbl.lengths import identified_dimension, minimal_length, parameter_count, patterns_identify
+from vbl.checks import MAX_STATES, Seed, Start, check_count, check_positive, check_resumable, check_sampling
+from vbl.criteria import Score, compare_free_energies, compare_losses, diagnose, write_notes
+from vbl.folds import SHORTEST_BLOCK, Units, cut_into_units
+from vbl.identification import NOT_COVERED, IdentificationWarning, identify
+from vbl.lengths import minimal_length, parameter_count
 from vbl.parallel import run_tasks
-from vbl.posterior import (
-    R_HAT_LIMIT,
-    ConvergenceWarning,
-    Diagnostics,
-    Posterior,
-    leave_out,
-    log_mean_exp,
-    weigh_sequences,
-)
-from vbl.reading.symbols import preview
+from vbl.posterior import R_HAT_LIMIT, Posterior, leave_out, log_mean_exp, weigh_sequences
 from vbl.sampling import fit
-from vbl.sequences import Sequences, as_sequences, to_codes
+from vbl.sequences import Sequences, as_sequences
 
 __all__ = ["IdentificationWarning", "Selection", "select_states"]
 
 TIE = 2  # standard errors within which two losses count as equal
-MOST_PATTERNS = 200  # of gaps, which are tried until they identify a candidate
-NOT_COVERED = (
-    "The minimal length covers almost every truth of a candidate's own size. A special truth, or one with "
-    "fewer states, can need more: see sufficient_length."
-)
-
-
-class IdentificationWarning(UserWarning):
-    """The sequences are too short, or have too many gaps, to determine all of a candidate's parameters."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,14 +132,8 @@ def select_states(
         If a fit fails the sampler's checks.
     """
     candidates = _check_candidates(states)
-    check_start(start)
     folds = check_count("folds", folds, least=2)
-    settings = {
-        "start": start,
-        "prior": check_positive("prior", prior),
-        "draws": check_count("draws", draws),
-        "effort": check_positive("effort", effort),
-    }
+    settings = check_sampling(start, prior, draws) | {"effort": check_positive("effort", effort)}
     check_resumable(cache, seed)
     data = _cut(as_sequences(data), length, candidates[-1], start)
 
@@ -175,7 +143,7 @@ def select_states(
             f"cross-validation needs two sequences that hold a symbol, or one of {2 * SHORTEST_BLOCK} "
             "symbols or more. With less, compare the free_energy of sample_posterior for each size"
         )
-    identified = _identify(candidates, data, start)
+    identified = identify(candidates, data, start)
 
     rng = np.random.default_rng(seed)
     entropy = rng.integers(2**63, size=2).tolist()
@@ -199,17 +167,17 @@ def select_states(
             "parameters": [
                 parameter_count(K=size - 1, M=len(data.alphabet) - 1, start=start) for size in candidates
             ],
-            **_compare_losses("cv", cv, units.size),
-            **_compare_losses("loo", np.where(np.isnan(loo), cv, loo), units.size),
-            **_compare_free_energies(posteriors.values()),
-            **_diagnose(candidates, by_size),
+            **compare_losses("cv", cv, units.size),
+            **compare_losses("loo", np.where(np.isnan(loo), cv, loo), units.size),
+            **compare_free_energies(posteriors.values()),
+            **diagnose(candidates, by_size),
             "identified": identified,
         },
         index=pd.Index(candidates, name="states"),
     )
     table = table.assign(several_modes=table["r_hat"] > R_HAT_LIMIT, loo_refitted=np.isnan(loo).sum(axis=1))
     best = int(table.index[table["cv_diff"] <= TIE * table["cv_se"]][0])
-    notes = _write_notes(table, units) + (NOT_COVERED,) * (length == "minimal")
+    notes = write_notes(table, units) + (NOT_COVERED,) * (length == "minimal")
     return Selection(best, table, posteriors, int(data.lengths.max()), notes)
 
 
@@ -232,44 +200,9 @@ def _cut(data: Sequences, length: int | str | None, largest: int, start: Start) 
     return data if length is None else data.truncate(length)
 
 
-def _identify(candidates: list[int], data: Sequences, start: Start) -> list[bool]:
-    """Whether the data's lengths and gaps identify each candidate, with a warning if not."""
-    M = len(data.alphabet) - 1
-    codes, offsets = to_codes(data)
-    shown, gaps = np.flatnonzero(codes >= 0), np.append(np.flatnonzero(codes < 0), len(codes))
-    span = int((shown - offsets[np.searchsorted(offsets, shown, side="right") - 1]).max()) + 1
-    unbroken = (np.minimum(gaps[np.searchsorted(gaps, offsets[:-1])], offsets[1:]) - offsets[:-1]).max()
-    shortfalls = {}
-    for size in candidates:
-        model: dict[str, Any] = {"K": size - 1, "M": M, "start": start}
-        enough = minimal_length(**model)
-        if span < enough:
-            rank, bound = identified_dimension(L=span, **model), "" if unbroken == span else "at most "
-            shortfalls[size] = f"{bound}{rank} of {parameter_count(**model)} for {size} states"
-        elif size > 1 and unbroken < enough:
-            patterns = islice(gap_patterns(data, 2 * enough + size), MOST_PATTERNS)
-            if not patterns_identify(patterns, **model):
-                shortfalls[size] = f"too few for {size} states, because of their gaps"
-    if shortfalls:
-        enough = minimal_length(K=max(shortfalls) - 1, M=M, start=start)
-        warn_caller(
-            f"sequences of length {span} cannot identify every candidate: of the directions in parameter "
-            f"space they determine {', '.join(shortfalls.values())}. Use length {enough} or more, without "
-            f"gaps, or fewer states. {NOT_COVERED}",
-            IdentificationWarning,
-        )
-    return [size not in shortfalls for size in candidates]
-
-
-class _Score(NamedTuple):
-    losses: NDArray[np.float64]  # NaN where importance weights fail
-    diagnostics: Diagnostics
-    posterior: Any  # None for a fold, whose training data need not travel back
-
-
 def _score(
     units: Units, held_out: NDArray[np.int64] | None, states: int, settings: dict[str, Any], seed: Seed
-) -> _Score:
+) -> Score:
     """Fit without the held-out units and score them; with none, fit to all and leave one out."""
     if held_out is None:
         posterior = fit(units.data, states=states, seed=seed, **settings)
@@ -278,64 +211,9 @@ def _score(
         for block in np.flatnonzero(~units.whole).tolist():
             logs = units.block_log_probability(posterior.draws, block, np.array([block]))
             values[block], failed[block] = leave_out(logs)
-        return _Score(np.where(failed, np.nan, -values), posterior.diagnostics, posterior)
+        return Score(np.where(failed, np.nan, -values), posterior.diagnostics, posterior)
     posterior = fit(units.without(held_out), states=states, seed=seed, **settings)
     values = posterior.log_predictive(units.data[units.sequence[held_out]])
     for place in np.flatnonzero(~units.whole[held_out]):
         values[place] = log_mean_exp(units.block_log_probability(posterior.draws, held_out[place], held_out))
-    return _Score(-values, posterior.diagnostics, None)
-
-
-def _compare_losses(name: str, losses: NDArray[np.float64], sizes: NDArray[np.int64]) -> dict[str, Any]:
-    totals = losses.sum(axis=1)
-    excess, shares = totals - totals.min(), sizes / sizes.sum()
-    # Pairing by unit removes the spread that all candidates share, which is most of it. That a larger unit
-    # shows more of the excess is no noise either.
-    residuals = losses - losses[totals.argmin()] - np.outer(excess, shares)
-    errors = np.sqrt((residuals**2 / (1 - shares)).sum(axis=1))
-    return {name: totals, f"{name}_diff": excess, f"{name}_se": errors}
-
-
-def _write_notes(table: pd.DataFrame, units: Units) -> tuple[str, ...]:
-    remarks = [
-        (~table["converged"], "the sampler failed its checks. Do not trust those rows"),
-        (~table["identified"], "the data cannot determine all the parameters"),
-        (
-            table["several_modes"] & table["converged"],
-            f"r_hat is above {R_HAT_LIMIT} because the posterior has several modes. The sampler has weighed "
-            "them, so the criteria stand, but no one model sums up the fit",
-        ),
-        (table["loo_refitted"] > 0, "some importance weights failed, and loo takes those losses from cv"),
-    ]
-    notes = [f"States {preview(table.index[rows])}: {remark}." for rows, remark in remarks if rows.any()]
-    if blocks := np.count_nonzero(~units.whole):
-        notes.append(f"Long sequences were held out in blocks, {blocks} in all, and not whole.")
-    return tuple(notes)
-
-
-def _compare_free_energies(posteriors: Iterable[Posterior]) -> dict[str, Any]:
-    values, errors = np.array([posterior.free_energy for posterior in posteriors]).T
-    lowest = values.argmin()
-    errors = np.hypot(errors, errors[lowest])
-    errors[lowest] = 0
-    return {"free_energy": values, "free_energy_diff": values - values[lowest], "free_energy_se": errors}
-
-
-def _diagnose(candidates: list[int], by_size: list[list[_Score]]) -> dict[str, Any]:
-    """The worst of each candidate's diagnostics, with one warning for all the fits that have problems."""
-    failures = [[score for score in row if score.diagnostics.problems] for row in by_size]
-    if any(failures):
-        details = "; ".join(
-            f"{len(failed)} of {len(row)} fits with {size} states ({failed[0].diagnostics.problems[0]})"
-            for size, row, failed in zip(candidates, by_size, failures, strict=True)
-            if failed
-        )
-        warn_caller(
-            f"the sampler may not have converged in {details}. Do not trust those rows; raise effort",
-            ConvergenceWarning,
-        )
-    return {
-        "effective_draws": [min(score.diagnostics.effective_draws for score in row) for row in by_size],
-        "r_hat": [max(score.diagnostics.r_hat for score in row) for row in by_size],
-        "converged": [not failed for failed in failures],
-    }
+    return Score(-values, posterior.diagnostics, None)

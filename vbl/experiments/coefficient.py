@@ -8,8 +8,6 @@ from vbl.experiments.curves import error_curve
 from vbl.hmm import HMM, check_single, count_words
 from vbl.posterior import ConvergenceWarning
 
-__all__ = ["learning_coefficient"]
-
 
 def learning_coefficient(
     truth: HMM,

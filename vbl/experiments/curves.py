@@ -8,16 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
-from vbl.checks import (
-    MAX_STATES,
-    Seed,
-    Start,
-    check_count,
-    check_positive,
-    check_resumable,
-    check_start,
-    warn_caller,
-)
+from vbl.checks import MAX_STATES, Seed, Start, check_count, check_resumable, check_sampling, warn_caller
 from vbl.experiments.errors import generalization_error
 from vbl.features import FeatureMap
 from vbl.hmm import HMM, check_single, count_words
@@ -165,13 +156,7 @@ def average_sets(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _check_learner(states: int, start: Start, prior: float, draws: int) -> dict[str, Any]:
-    check_start(start)
-    return {
-        "states": check_count("states", states, most=MAX_STATES),
-        "start": start,
-        "prior": check_positive("prior", prior),
-        "draws": check_count("draws", draws),
-    }
+    return check_sampling(start, prior, draws) | {"states": check_count("states", states, most=MAX_STATES)}
 
 
 def _check_experiment(truth: HMM, lengths: object, test_length: int | None, start: Start) -> list[int]:
@@ -207,9 +192,8 @@ def _check_map(truth: HMM, feature_map: FeatureMap, test_length: int | None, sta
 
 
 def _line(truth: HMM, n: int, learner: dict[str, Any]) -> float:
-    return parameter_count(K=learner["states"] - 1, M=len(truth.alphabet) - 1, start=learner["start"]) / (
-        2 * n
-    )
+    parameters = parameter_count(K=learner["states"] - 1, M=len(truth.alphabet) - 1, start=learner["start"])
+    return parameters / (2 * n)
 
 
 def _set_seeds(seed: Seed, count: int, cache: str | Path | None) -> list[int]:

@@ -11,8 +11,6 @@ from vbl.experiments.prices import compare_runs, price_table
 from vbl.hmm import HMM
 from vbl.posterior import Posterior
 
-__all__ = ["fisher_information", "shortest_length", "truncation_error"]
-
 
 def fisher_information(model: HMM, *, length: int) -> Array:
     r"""The Fisher information of one word of this length, summed exactly over all words.

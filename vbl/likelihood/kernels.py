@@ -58,18 +58,7 @@ class Workspace(NamedTuple):
 def _shapes(tries: Tries, states: int) -> list[tuple[int, ...]]:
     emission, matrix = (tries.symbols + 1, states), (2 * tries.symbols + 2, states, states)
     vector, anchors, groups = (len(tries.parent), states), (tries.anchors,), (len(tries.groups) - 1,)
-    return [
-        emission,
-        emission,
-        matrix,
-        matrix,
-        vector,
-        vector,
-        anchors,
-        anchors,
-        groups,
-        (len(tries.feature),),
-    ]
+    return [emission, emission, matrix, matrix, vector, vector, anchors, anchors, groups, tries.feature.shape]
 
 
 def workspace_bytes(tries: Tries, states: int) -> int:
@@ -147,12 +136,8 @@ def propagate(models: NDArray, tries: Tries, work: Workspace) -> None:
 @inlined
 def _join(tries: Tries, work: Workspace, word: int) -> Lanes:
     """The word's probability, less the power of two that `_exponent` gives."""
-    prefix, middle, suffix, states = (
-        tries.prefix[word],
-        tries.middle[word],
-        tries.suffix[word],
-        work.vector.shape[1],
-    )
+    prefix, middle, suffix = tries.prefix[word], tries.middle[word], tries.suffix[word]
+    states = work.vector.shape[1]
     emission, vector = with_states(work.emission, states), with_states(work.vector, states)
     total = load(vector, prefix, 0) * load(emission, middle, 0) * load(vector, suffix, 0)
     for i in range(1, states):

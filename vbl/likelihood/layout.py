@@ -1,5 +1,7 @@
 """How the kernels see a model: one flat row of its transitions, its emissions and its initial law."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,10 +34,14 @@ def learnt_rows(states: int, symbols: int, start: Start) -> NDArray[np.int64]:
     )
 
 
-def relabelling(order: NDArray, symbols: int) -> NDArray[np.int64]:
-    """Take a flat model's entries in this order to make state ``order[i]`` state i, but for the start."""
-    transition, emission, initial = unpack(np.arange(entry_count(len(order), symbols)), len(order))
-    return pack(transition[order][:, order], emission[order], initial)[0]
+def relabel(parts: Sequence[NDArray], order: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """A batch's transitions, emissions and starts, with model m's state ``order[m, i]`` as its state i."""
+    (transition, emission, initial), each = parts, np.arange(len(order))[:, None]
+    return (
+        transition[each[..., None], order[..., None], order[:, None]],
+        emission[each, order],
+        initial[each, order],
+    )
 
 
 @inlined

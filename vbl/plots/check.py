@@ -6,8 +6,6 @@ from matplotlib.figure import Figure
 
 from vbl.plots.style import BLUE, ORANGE
 
-__all__ = ["plot_check"]
-
 
 def plot_check(table: pd.DataFrame) -> Figure:
     """Draw the result of `predictive_check`: each statistic's simulated range, and its observed value."""

@@ -11,8 +11,6 @@ from vbl.experiments.curves import average_sets
 from vbl.lengths import parameter_count
 from vbl.plots.style import COLOURS, GREY, MARKERS
 
-__all__ = ["plot_figure1"]
-
 
 def plot_figure1(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw the table of `figure1` or of `error_curve`.

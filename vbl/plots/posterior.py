@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 from vbl.posterior import Posterior
 from vbl.results.summary import align_states
 
-__all__ = ["plot_posterior"]
-
 _MOST_NUMBERED_COLUMNS = 11
 _MOST_TICKS = 20
 

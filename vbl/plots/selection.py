@@ -7,8 +7,6 @@ from matplotlib.axes import Axes
 from vbl.plots.style import COLOURS, GREY, MARKERS
 from vbl.selection import TIE, Selection
 
-__all__ = ["plot_selection"]
-
 _CRITERIA = {"cv": "cross-validation", "loo": "leave-one-out", "free_energy": "free energy"}
 
 

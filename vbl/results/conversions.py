@@ -15,8 +15,6 @@ from vbl.posterior import Posterior
 from vbl.results.summary import align_states
 from vbl.sequences import as_sequences, to_codes
 
-__all__ = ["from_hmmlearn", "to_arviz", "to_hmmlearn", "to_hmmlearn_data"]
-
 
 def _import_optional(module: str) -> ModuleType:
     package = module.partition(".")[0]

@@ -8,8 +8,6 @@ from vbl.checks import Seed, check_count
 from vbl.posterior import Posterior
 from vbl.sequences import to_codes
 
-__all__ = ["predictive_check"]
-
 
 def predictive_check(posterior: Posterior, *, replicates: int = 500, seed: Seed = None) -> pd.DataFrame:
     """Compare the data with data sets simulated from the posterior, with the same lengths and gaps.
@@ -52,10 +50,8 @@ def predictive_check(posterior: Posterior, *, replicates: int = 500, seed: Seed 
             replica[place.ravel()] = to_codes(draw.sample(*place.shape, seed=generator)).values
         rows.append(_statistics(replica[seen], owner))
     simulated, observed = pd.DataFrame(rows), pd.Series(_statistics(codes[seen], owner))
-    low, high = (
-        simulated.quantile(0.005, interpolation="lower"),
-        simulated.quantile(0.995, interpolation="higher"),
-    )
+    low = simulated.quantile(0.005, interpolation="lower")
+    high = simulated.quantile(0.995, interpolation="higher")
     columns = {"observed": observed, "predicted": simulated.mean(), "low": low, "high": high}
     return pd.DataFrame(columns).assign(misfit=~observed.between(low, high)).rename_axis("statistic")
 

@@ -1,19 +1,17 @@
 """Read a posterior: align its state labels, summarise it, and infer the hidden states."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vbl.checks import check_memory
-from vbl.hmm import HMM, to_rows
+from vbl.checks import check_memory, warn_caller
+from vbl.hmm import HMM, from_rows, to_rows
+from vbl.likelihood.layout import relabel
 from vbl.likelihood.smoothing import smooth
 from vbl.posterior import Posterior
 from vbl.sequences import as_sequences, to_codes
-
-__all__ = ["align_states", "mean_model", "state_probabilities", "summarize"]
 
 _LOOKAHEAD = 3
 _POSITIONS = 1000
@@ -56,12 +54,8 @@ def align_states(posterior: Posterior) -> HMM:
         reference = features[each, order].mean(axis=0)
     ranking = np.argsort(-visits[each, order].mean(axis=0)[pinned:], kind="stable")
     order[:, pinned:] = order[:, pinned + ranking]
-    return HMM(
-        draws.transition[each[:, None], order[:, :, None], order[:, None, :]],
-        draws.emission[each, order],
-        initial=draws.initial[each, order],
-        alphabet=draws.alphabet,
-    )
+    transition, emission, initial = relabel((draws.transition, draws.emission, draws.initial), order)
+    return HMM(transition, emission, initial=initial, alphabet=draws.alphabet)
 
 
 def _visits(draws: HMM, lengths: NDArray) -> NDArray:
@@ -121,19 +115,14 @@ def mean_model(posterior: Posterior) -> HMM:
     ``log_predictive``, which averages probabilities and not parameters (Eq. 26).
     """
     draws = align_states(posterior)
-    model = HMM(
-        draws.transition.mean(axis=0),
-        draws.emission.mean(axis=0),
-        initial=draws.initial.mean(axis=0),
-        alphabet=draws.alphabet,
-    )
+    model = from_rows(to_rows(draws).mean(axis=0), draws.states, draws.alphabet)
     shortfall = posterior.log_likelihood.mean() - model.log_likelihood(posterior.data)
     if shortfall > 1 + 3 * posterior.log_likelihood.std():
-        warnings.warn(
+        warn_caller(
             f"the mean model's log-likelihood is {shortfall:,.1f} below that of a typical draw, as happens "
             "with spare states or several modes; use fewer states, or one draw such as "
             "posterior.draws[posterior.log_likelihood.argmax()]",
-            stacklevel=2,
+            UserWarning,
         )
     return model
 

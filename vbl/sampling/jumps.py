@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from vbl.likelihood.layout import relabelling
+from vbl.likelihood.layout import pack, relabel, unpack
 from vbl.sampling.moves import Particles, reproducible
 from vbl.sampling.problem import Problem
 from vbl.sampling.tuning import TUNING
@@ -13,7 +13,9 @@ def swap_first_state(problem: Problem, particles: Particles, rng: np.random.Gene
     """Propose that state 0 trade labels with another: long sequences hardly tell such modes apart."""
     order, other = np.arange(problem.states), int(rng.integers(1, problem.states))
     order[[0, other]] = other, 0
-    proposed = problem.evaluate(particles.models.take(relabelling(order, problem.symbols), axis=1))
+    places = unpack(np.arange(problem.entries)[None], problem.states)
+    swapped = pack(*relabel(places, order[None])[:2], places[2])[0]  # the start stays where it is
+    proposed = problem.evaluate(particles.models.take(swapped, axis=1))
     _accept(particles, proposed, proposed.log_likelihood - particles.log_likelihood, rng)
 
 

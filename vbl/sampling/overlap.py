@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from vbl.likelihood.layout import relabel
 from vbl.sampling.problem import Problem
 from vbl.sampling.tuning import TUNING
 
@@ -33,23 +34,22 @@ def relative_densities(problem: Problem, rows: NDArray, anchors: NDArray) -> NDA
     # The busiest states come first, since they rule out the most relabellings.
     busy = problem.unpack(visits)[1][..., 0].copy()
     busy[:, 0] += np.inf if problem.start == "first" else 0
-    order, each = np.argsort(-busy, axis=1, kind="stable"), np.arange(len(anchors))[:, None]
-    terms = [
-        (a[each[..., None], order[..., None], order[:, None]], b[each, order], first[each, order])
-        for a, b, first in map(problem.unpack, (peaks - anchors, visits, anchors))
-    ]
+    order = np.argsort(-busy, axis=1, kind="stable")
+    terms = [relabel(problem.unpack(term), order) for term in (peaks - anchors, visits, anchors)]
     peak = peaks.sum(axis=1) - scales - own[:, None]
     pieces = np.array_split(np.arange(len(rows)), math.ceil(peak.size / PAIRS))
-    return np.vstack([_sum_relabellings(problem, rows[piece], terms, peak[piece]) for piece in pieces])
+    return np.vstack([_sum_relabellings(problem, rows[i], logs[i], terms, peak[i]) for i in pieces])
 
 
-def _sum_relabellings(problem: Problem, rows: NDArray, terms: list, peak: NDArray) -> NDArray:
+def _sum_relabellings(
+    problem: Problem, rows: NDArray, log_rows: NDArray, terms: list, peak: NDArray
+) -> NDArray:
     """ln Σ_σ exp(peak − deviance) for each particle and anchor.
 
     The anchor's states get their labels in turn, and a hopeless beginning is dropped.
     """
     (constant, visits, counts), emitted, started = zip(*terms, strict=True)
-    values, logs, states = problem.unpack(rows), problem.unpack(np.log(rows)), problem.states
+    values, logs, states = problem.unpack(rows), problem.unpack(log_rows), problem.states
     # By particle, anchor, the anchor's state and the particle's state.
     alone = (emitted[0].sum(axis=2) + emitted[1][..., 0] + started[0])[..., None]
     alone = alone - emitted[2] @ logs[1][:, None].mT

@@ -14,7 +14,7 @@ from vbl.checks import (
     check_count,
     check_memory,
     check_positive,
-    check_start,
+    check_sampling,
     warn_caller,
 )
 from vbl.estimate import Estimate
@@ -149,9 +149,8 @@ def fit_lengths(
     for length in lengths:
         cut = data.truncate(length)
         problem, probes = _pose(build_tries(cut), states, start, prior, draws), Probes(cut, states)
-        result = (result and _lengthen(result, problem, probes, rng)) or sample(
-            problem, probes, draws, 1.0, rng
-        )
+        longer = result and _lengthen(result, problem, probes, rng)
+        result = longer or sample(problem, probes, draws, 1.0, rng)
         yield _posterior(problem, cut, result)
 
 
@@ -176,23 +175,20 @@ def _lengthen(old: Sample, problem: Problem, probes: Probes, rng: np.random.Gene
         free_energy, particles, np.ones(chains), np.arange(chains), NO_COUNTS, Pace(steps=TUNING.warm_steps)
     )
     longer = run_chains(problem, cloud, probes, draws, chains, rng)
-    return (
-        longer if longer.diagnostics.effective_draws > draws / 2 and not longer.diagnostics.problems else None
-    )
+    checks = longer.diagnostics
+    return longer if checks.effective_draws > draws / 2 and not checks.problems else None
 
 
 def _pose(
     tries: Tries, states: int, start: Start, prior: float, draws: int, report: Report = _ignore
 ) -> Problem:
-    states, prior = check_count("states", states, most=MAX_STATES), check_positive("prior", prior)
+    states = check_count("states", states, most=MAX_STATES)
+    start, prior, draws = check_sampling(start, prior, draws).values()
     if prior < TUNING.least_prior:
         raise ValueError(
             f"prior must be at least {TUNING.least_prior}, not {prior}: its probabilities would underflow"
         )
-    check_start(start)
-    history = (
-        TUNING.most_thinning * check_count("draws", draws) * (entry_count(states, tries.symbols) + PROBES)
-    )
+    history = TUNING.most_thinning * draws * (entry_count(states, tries.symbols) + PROBES)
     check_memory(8 * history, f"{draws:,} draws", "ask for fewer")
     return Problem(tries, states, start, prior, report)
 

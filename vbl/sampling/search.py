@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vbl.likelihood.kernels import from_lanes, to_lanes
 from vbl.likelihood.lanes import WIDTH
-from vbl.likelihood.layout import pack, unpack
+from vbl.likelihood.layout import pack, relabel, unpack
 from vbl.sampling.problem import Problem
 from vbl.sampling.tuning import TUNING
 
@@ -70,9 +70,9 @@ def climb(problem: Problem, models: NDArray) -> tuple[NDArray, NDArray, NDArray]
 
 
 def _start(problem: Problem, blocks: int, rng: np.random.Generator) -> NDArray:
-    """Random models. Every fourth mostly goes round a cycle of random length, which EM is slow to build."""
+    """Random models. Some mostly go round a cycle of random length, which EM is slow to build."""
     rows, states = from_lanes(problem.draw(TUNING.restart_prior, blocks, rng)), np.arange(problem.states)
-    transition = unpack(rows[::4], problem.states)[0]
+    transition = unpack(rows[:: TUNING.cycle_every], problem.states)[0]
     following = (states + 1) % rng.integers(1, problem.states + 1, (len(transition), 1))
     transition[...] = (transition + 9 * (following[..., None] == states)) / 10
     return to_lanes(rows)
@@ -82,8 +82,8 @@ def _alter(problem: Problem, rows: NDArray, rng: np.random.Generator) -> NDArray
     """Give one state of each model a new job, as in split-and-merge EM (Ueda et al., 2000).
 
     It becomes a rough copy of another state, and takes a random share of the ways into it. With a fixed
-    start, half the models then begin in another state. In each block one model stays as it is, and four begin
-    afresh.
+    start, half the models then begin in another state. In each block one model stays as it is, and a few
+    begin afresh.
     """
     size, states = len(rows), problem.states
     each, fresh = np.arange(size), _start(problem, size // WIDTH, rng)
@@ -98,8 +98,7 @@ def _alter(problem: Problem, rows: NDArray, rng: np.random.Generator) -> NDArray
     order = np.tile(np.arange(states), (size, 1))
     first = rng.integers(states, size=size) * (each % 2)
     order[each, 0], order[each, first] = first, 0
-    transition = transition[each[:, None, None], order[:, :, None], order[:, None]]
-    altered = pack(transition, emission[each[:, None], order], np.ones_like(initial))
-    models = problem.normalise(to_lanes(altered)[:, : problem.learnt] + 1e-3)
-    models[..., 0], models[..., -4:] = rows[::WIDTH], fresh[..., -4:]
+    altered = pack(*relabel((transition, emission, np.ones_like(initial)), order))
+    models = problem.normalise(to_lanes(altered)[:, : problem.learnt] + TUNING.revival)
+    models[..., 0], models[..., -TUNING.fresh :] = rows[::WIDTH], fresh[..., -TUNING.fresh :]
     return models

@@ -86,25 +86,18 @@ def from_modes(
         kept = families != absent
         return masses[kept] - np.logaddexp.reduce(densities[kept][:, np.arange(islands) != absent], axis=1)
 
-    # Leaving out a search takes away its mode too, unless another found it, so the error covers the searches.
-    without = np.array([np.logaddexp.reduce(weigh(absent)) for absent in range(len(modes.bounds))])
-    total = np.logaddexp.reduce(weigh(-1))
+    total = np.logaddexp.reduce(shares := weigh(-1))
     if total == -np.inf:
         return Cloud(Estimate(np.inf, np.inf), particles, np.ones(len(families)), families, anchors, pace)
-    weights = np.exp(weigh(-1) - total)
-    variance = (
-        noise * np.square(np.bincount(families, weights)).sum() + np.square(weights - weights.mean()).sum()
-    )
+    # Leaving out a search takes away its mode too, unless another found it, so the error covers the searches.
+    without = np.full(len(modes.bounds), total)
+    without[:islands] = [np.logaddexp.reduce(weigh(absent)) for absent in range(islands)]
+    weights = np.exp(shares - total)
+    between, within = np.bincount(families, weights), weights - weights.mean()
+    variance = noise * np.square(between).sum() + np.square(within).sum()
     free_energy = _estimate(-total, without, variance, TUNING.widening_modes)
-    return Cloud(
-        free_energy,
-        particles,
-        weights,
-        families,
-        anchors,
-        pace,
-        (TUNING.widening_modes / free_energy.se) ** 2,
-    )
+    worth = (TUNING.widening_modes / free_energy.se) ** 2
+    return Cloud(free_energy, particles, weights, families, anchors, pace, worth)
 
 
 def _estimate(value: float, without: NDArray, weight_variance: float, widening: float) -> Estimate:

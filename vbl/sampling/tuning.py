@@ -59,6 +59,12 @@ class Tuning(NamedTuple):
     settled: float = 1e-6
     #: The concentration of random rows. Lopsided rows leave EM's plateau sooner than flat ones.
     restart_prior: float = 0.5
+    #: One random start in so many is a cycle: enough to try each period, and few where there is none.
+    cycle_every: int = 4
+    #: Of a search's models in a round, so many are new, in case its best is a dead end.
+    fresh: int = 4
+    #: Added to an altered model's probabilities, since EM is slow to raise one that is nearly zero.
+    revival: float = 1e-3
     #: The bounds rank modes only to a few nats, so a search draws its answer at this temperature.
     mode_temperature: float = 2.0
     #: Searches whose bounds are this close have found modes as good as each other.
