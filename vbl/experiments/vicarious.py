@@ -29,7 +29,8 @@ class Verdict:
     vicarious: bool | None
     #: The argument in words. It begins "Proved", "Estimated" or "Undecided".
     reason: str
-    #: λ on whole words. The standard error is zero where λ = dim w / 2 follows from the ranks.
+    #: λ on whole words. The standard error is zero where λ = dim w / 2 follows from the ranks. They also
+    #: bound λ from above, and the bound replaces an estimate that exceeds it or is very rough.
     whole: Estimate
     #: λ_Φ, likewise. Without a verdict, its error is at least its gap from λ.
     mapped: Estimate
@@ -167,8 +168,8 @@ def _survey(H: Divergence, rng: np.random.Generator) -> Survey:
     if regular:
         coefficient = Estimate(d / 2, 0.0)
     elif max(coefficient.value, 2 * coefficient.se) > (ceiling := _ceiling(H, ends, rng)):
-        # Noise, or the particles lost the zeros in a long thin valley. The error is then at most half.
-        coefficient = Estimate(ceiling, min(coefficient.se, ceiling / 2))
+        # Noise, or the particles lost the zeros in a long thin valley. The overshoot counts as error.
+        coefficient = Estimate(ceiling, min(max(coefficient.se, coefficient.value - ceiling), ceiling / 2))
     return Survey(np.array(log_z), draws, ends, coefficient, regular)
 
 
