@@ -101,8 +101,8 @@ class Learner:
         -------
         DataFrame
             A row for each ``n``, with ``log_Z`` and the mean ``nH``, and their standard errors ``log_Z_se``
-            and ``nH_se`` from eight independent runs. Where ``log_Z_se`` is above 0.3 the runs disagree,
-            ``log_Z`` tends to be too low and the errors too small: use more particles.
+            and ``nH_se`` from eight independent runs. Once ``log_Z_se`` passes 0.1, ``log_Z`` can vary
+            more between seeds than it says. Above 0.3 ``log_Z`` also tends to be too low: use more particles.
         """
         ladder = np.unique(np.asarray(n, dtype=float))
         if not (ladder.size and 0 < ladder[0] and ladder[-1] <= MAX_N):
