@@ -27,11 +27,13 @@ PROSE = """() => {
     article.querySelectorAll('pre, code, .sig, .math, script, style').forEach(each => each.remove());
     return article.textContent;
 }"""
-# The theme clips what is too wide, so the page's own width does not tell.
+# The theme clips what is too wide, so the page's own width does not tell. A formula's copy for screen
+# readers is never drawn, and its width depends on the system's fonts.
 OVERFLOWING = """() => {
     const scrolls = each => each && each.tagName != 'ARTICLE'
         && (/auto|scroll/.test(getComputedStyle(each).overflowX) || scrolls(each.parentElement));
-    return [...document.querySelectorAll('article *:not(mjx-assistive-mml *, .headerlink)')]
+    return [...document.querySelectorAll('article *:not(.headerlink)')]
+        .filter(each => !each.closest('mjx-assistive-mml'))
         .filter(each => each.getBoundingClientRect().right > innerWidth + 1 && !scrolls(each.parentElement))
         .map(each => each.outerHTML.slice(0, 120)).slice(0, 3);
 }"""
@@ -135,6 +137,7 @@ def test_page_fits_in_firefox(firefox, site, name):
         ("missing file", '<img src="absent.png">'),
         ("script error", "<script>absent()</script>"),
         ("overflow", '<p style="width: 500px">wide</p>'),
+        ("overflow", rf'<p><span class="math">\({"x + " * 20} 1\)</span></p>'),
         ("clipped", rf'<div class="math">\[{"x + " * 20} 1\]</div>'),
         ("clipped", f'<div style="overflow: auto"><table><tr><td>{"wide" * 20}</td></tr></table></div>'),
     ],
