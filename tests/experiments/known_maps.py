@@ -86,6 +86,14 @@ def monomials(seed):
     return tosses(means, [(-1, 1)] * 3, 2), whole == mapped, whole[0], mapped[0]
 
 
+def products(powers):
+    """Two monomials in many parameters, of which the map keeps one. Its poles have high orders."""
+    powers = np.array(powers)
+    whole, mapped = newton_pair(powers), newton_pair(powers[1:])
+    problem = tosses(lambda *w: (np.array(w) ** powers[..., None]).prod(axis=1), ONE * powers.shape[1], 1)
+    return problem, whole == mapped, whole[0], mapped[0]
+
+
 def random_chain(seed):
     """A truth drawn from the prior, whose rows may be nearly alike, and a map that a surveyor might try.
 
@@ -249,6 +257,13 @@ KNOWN = {
         1 / 2,
     ),
     **{f"monomials {seed}": monomials(seed) for seed in range(30)},
+    "m from 1 to 3": products([[1, 0, 0], [1, 1, 1]]),
+    "m from 1 to 8": products([[1] + [0] * 7, [1] * 8]),
+    "near pole of order 9": products([[2] + [0] * 9, [2] + [1] * 9]),
+    **{
+        f"products {seed}": products(np.random.default_rng(seed).choice([0, 1, 1, 1, 2], (2, 4 + seed % 7)))
+        for seed in range(30)
+    },
     **{f"random chain {seed}": random_chain(seed) for seed in range(30)},
 }
 

@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pytest
 from known_maps import COIN, KNOWN, PAIR, bits, classes
+from scipy.stats import gamma
 
 from vbl import HMM, TRUTHS, FeatureMap, Learner, check_vicarious
 from vbl.experiments.rates import LADDER, limiting_rate
@@ -52,6 +53,33 @@ def test_a_hard_case_is_right_or_undecided(name):
     assert (
         verdict.vicarious in (vicarious, None) and abs(verdict.mapped.value - mapped) <= 4 * verdict.mapped.se
     )
+
+
+@pytest.mark.parametrize("name", ["m from 1 to 3", "m from 1 to 8", "near pole of order 9"])
+def test_a_rate_that_settles_late_is_not_taken_for_a_lower_coefficient(name):
+    problem, _, whole, mapped = KNOWN[name]
+    verdict = check_vicarious(*problem, seed=0)
+    assert whole == mapped and verdict.vicarious is None
+    assert abs(verdict.mapped.value - mapped) <= 4 * verdict.mapped.se
+
+
+@pytest.mark.parametrize(("m", "k"), [(1, 4), (1, 7), (2, 5), (5, 0), (8, 0), (4, 4), (8, 2), (12, 0)])
+def test_the_error_covers_poles_of_high_order(m, k):
+    # H = Π u^4 · Π v^2 on the unit cube, so −ln H is a sum of two gamma variables. Sum over a fine grid.
+    s = np.arange(0, 200, 0.02)
+    laws = [np.diff(gamma.cdf(s, order, scale=scale)) if order else [1] for order, scale in [(m, 4), (k, 2)]]
+    exact = np.log(np.exp(-LADDER[:, None] * np.exp(-s[1:])) @ np.convolve(*laws)[: len(s) - 1])
+    steps = np.random.default_rng(0).normal(scale=0.05, size=(len(LADDER), 8))
+    value, se = limiting_rate(exact[:, None] + steps.cumsum(axis=0), parameters=m + k)
+    assert abs(value - 1 / 4) < 4 * se
+    assert se < 1 / 16 or exact[-1] > np.log(1 / 4)
+
+
+@pytest.mark.parametrize("name", ["w2 w4", "a2b2 a2b4"])
+def test_a_map_that_shows_nothing_has_the_coefficient_zero(name):
+    _, truth, learner = KNOWN[name][0]
+    verdict = check_vicarious(bits(lambda x: 0, 2), truth, learner, seed=0)
+    assert verdict.vicarious is False and verdict.mapped == (0, 0)
 
 
 def test_the_ranks_give_the_coefficient_where_the_particles_lose_a_thin_valley():

@@ -1,6 +1,7 @@
 """λ from the fall of Z(n). ``log_z`` is ln Z at each rung of the ladder, ``(rungs, islands)``."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from vbl.estimate import Estimate
@@ -25,17 +26,19 @@ def limiting_rate(log_z: NDArray, parameters: int) -> Estimate:
     """
     seen, se = pool(lambda kept: rates(log_mean(log_z[:, kept])))
     precision = 1 / (np.maximum(se, np.median(se)) ** 2 + HIGHER_TERMS**2)
-    families = _forms(parameters)
+    families, chances = zip(*_forms(parameters), strict=True)
+    sizes = [len(family) for family in families]
     limits = seen - rates(np.vstack(families))
     fits = limits @ precision / precision.sum()
     misfits = (limits - fits[:, None]) ** 2 @ precision
-    prior = np.concatenate([np.full(len(family), 1 / len(family)) for family in families])
+    prior = np.repeat(np.divide(chances, sizes), sizes)
     weights = prior * (ISLANDS + misfits) ** (-(ISLANDS + len(seen) - 1) / 2)  # Student's, as se is rough
     value, misfit = np.average([fits, misfits], weights=weights, axis=1)
     variance = np.average((fits - value) ** 2, weights=weights) + max(1, misfit / 4) / precision.sum()
     # A direction that shows late fits no form, and the rate may not have finished rising.
     unexplained = max(np.sqrt(variance), last_rate(log_z).se, (seen[-1] - seen[-2]) / 2, seen[-1] - value)
-    return Estimate(float(value), float(unexplained))
+    begun = log_mean(log_z[-1]) < np.log(1 / 4)  # else much of the prior still fits, and λ is out of sight
+    return Estimate(float(value), float(unexplained) if begun else np.inf)
 
 
 def rates(log_z: NDArray) -> NDArray:
@@ -43,14 +46,21 @@ def rates(log_z: NDArray) -> NDArray:
     return -np.diff(log_z) / np.diff(np.log(LADDER))
 
 
-def _forms(parameters: int) -> list[NDArray]:
-    """ln f at the rungs, by family: 1, (ln n + c)^(m−1), and 1 ∓ b·n^(−δ) where the 1 leads by the top."""
-    shifts, sizes = np.linspace(-6, 12, 19)[:, None], np.linspace(0.05, 0.95, 19)[:, None]
-    gaps = 1 / np.array([12, 8, 6, 4, 2])[:, None, None]
-    families = [
-        np.zeros(len(LADDER)),
-        np.multiply.outer(range(1, min(parameters, 4)) or [0], np.log(np.log(LADDER) + shifts)),
-        np.log1p(-sizes * (LADDER[0] / LADDER) ** gaps),
-        np.log1p(1e-4**sizes * (LADDER[-1] / LADDER) ** gaps),
-    ]
-    return [family.reshape(-1, len(LADDER)) for family in families]
+def _forms(parameters: int) -> list[tuple[NDArray, float]]:
+    """ln f at the rungs, ``(forms, rungs)``, by family, each with its prior weight. Here x = ln n + c.
+
+    A pole of order m at λ and one of order k at λ + δ give ∫ (x−s)^(m−1) s^(k−1) e^(−δs) ds from 0 to x,
+    which is Kummer's function. One pole with its lower powers of x gives the first m terms of e^(δx), as a
+    monomial does for δ = λ. A separate region gives 1 + b·n^(−δ), where the 1 leads by the top.
+    """
+    x = np.log(LADDER) + np.linspace(-6, 12, 19)[:, None]
+    gaps, sizes = 1 / np.array([12, 8, 6, 4, 2])[:, None, None], np.linspace(0.05, 0.95, 19)[:, None]
+    families = [(np.log1p(1e-4**sizes * (LADDER[-1] / LADDER) ** gaps), 1.0)]
+    for m in range(1, parameters + 1):
+        chance = 1 / m**2  # high orders are the rarer
+        if m > 2:  # before that, the shift c supplies the lower powers
+            families.append((gaps * x + np.log(scipy.special.gammaincc(m, gaps * x)), chance))
+        for k in range(max(parameters - m, 1) + 1):
+            log_f = (m + k - 1) * np.log(x) - gaps * x + np.log(scipy.special.hyp1f1(m, m + k, gaps * x))
+            families.append((log_f, chance / (k + 1)))
+    return [(family.reshape(-1, len(LADDER)), chance) for family, chance in families]

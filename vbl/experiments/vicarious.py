@@ -57,7 +57,8 @@ def check_vicarious(
     The zeros of :math:`H` and :math:`H_\Phi` are sought from 1,000 starts, and :meth:`Learner.integral` is
     followed to :math:`n = 10^{14}`. So a zero in a tiny basin can be missed, a parameter that moves the
     probabilities by less than :math:`10^{-10}` counts as lost, and a truth very near a singular one has the
-    estimates of that one. A map that changes only :math:`m` gets None. At most 16 parameters.
+    estimates of that one. A map that changes only :math:`m` gets None. Where many parameters multiply each
+    other, the estimates are rough, as their standard errors show. At most 16 parameters.
 
     Parameters
     ----------
@@ -69,9 +70,11 @@ def check_vicarious(
     if not isinstance(feature_map, FeatureMap):
         raise TypeError(f"feature_map must be a FeatureMap, not {feature_map!r}")
     H, H_map = (divergence(learner, truth, feature_map, mapped=mapped) for mapped in (False, True))
-    check_count("the number of parameters", learner.parameters, most=MAX_PARAMETERS)
+    d = check_count("the number of parameters", learner.parameters, most=MAX_PARAMETERS)
     rng = np.random.default_rng(seed)
-    whole = _survey(H, rng)
+    # Few parameters have a small λ, which needs a small error. Past that, take what a fixed cost allows.
+    particles = min(max(1200, 10_000 // d, 1_200_000 // (d * (len(H.q) + 3 * d))), 4000)
+    whole = _survey(H, particles, rng)
     if (least := whole.ends.H.min()) > CONTAINED:
         raise ValueError(
             f"the truth seems to lie outside the learner: the least H found is {least:.2g}, not zero. Check "
@@ -79,7 +82,7 @@ def check_vicarious(
         )
     if proof := _sufficient(H, H_map, whole, rng) or _long_enough(feature_map, truth, learner, H.q):
         return Verdict(True, f"Proved: {proof}.", whole.coefficient, whole.coefficient)
-    mapped = _survey(H_map, rng)
+    mapped = _survey(H_map, particles, rng)
     vicarious, reason = _compare(H, H_map, whole, mapped)
     value, se = mapped.coefficient
     if vicarious is None:  # what the map shows faintly may still close the gap, beyond the ladder
@@ -118,6 +121,7 @@ def _compare(H: Divergence, H_map: Divergence, whole: Survey, mapped: Survey) ->
     far = bool(((ends.H < ZERO) & (last * ZERO > LOW)).any())
     # A direction that the map shows only faintly looks lost at any n, but its descents level off.
     unbounded = np.mean((ends.H < ZERO)[STARTS:] & (last[STARTS:] > 100 * np.median(ratios[-1]))) > 0.1
+    unbounded |= (mapped.draws[0].H < ZERO).all()  # the map shows nothing, so no descent has room to gain
     bounded = max(ratios[-1].max(), last.max()) < 10 * max(ratio.max() for ratio in ratios[:3])
     bounded &= np.median(ratios[-1]) < 2 * np.median(ratios[2])
     searched = (ends.H[:STARTS] < LOW).sum() >= 10  # so another basin as large is missed once in 20,000
@@ -136,10 +140,12 @@ def _compare(H: Divergence, H_map: Divergence, whole: Survey, mapped: Survey) ->
             f"Estimated: the truth is regular, and the map keeps the full rank, {d}, at every zero of H_Φ "
             "that a search found." + " Some are far zeros: features cannot tell them from the truth." * far
         )
-    # A difference of one in m lowers the rate by 0.04, which is no evidence about λ.
-    if unbounded and gap.value > 4 * gap.se + 0.04:
+    # Each unit of m lowers the rate by 0.04, and so can a near pole: the rates' limits must differ too.
+    (limit, limit_se), (limit_map, limit_map_se) = whole.coefficient, mapped.coefficient
+    lower = limit - limit_map > 4 * np.hypot(limit_se, limit_map_se)
+    if unbounded and lower and gap.value > 4 * gap.se + 0.04:
         return False, (
-            f"Estimated: λ_Φ is below λ. Up to n = 1e14, Z_Φ / Z grows like n to the power {gap:.2f}."
+            f"Estimated: λ_Φ is below λ. Up to n = 1e14, Z_Φ / Z grows like n to the power {gap:.3f}."
             + " H_Φ has far zeros, where H is not zero." * far
         )
     if not searched:
@@ -151,16 +157,15 @@ def _compare(H: Divergence, H_map: Divergence, whole: Survey, mapped: Survey) ->
         )
     doubt = "H_Φ seems to have far zeros" if far else "H / H_Φ was not seen to be bounded"
     return None, (
-        f"Undecided: {doubt}, and the rates of Z and Z_Φ differ by {gap:.2f}, which does not settle it. "
-        + ("The map may change m, or λ a little." if unbounded else "What the map hides may cost nothing.")
+        f"Undecided: {doubt}, and the rates of Z and Z_Φ differ by {gap:.3f}, which does not settle it. "
+        + ("The map may change m or λ, or neither." if unbounded else "What the map hides may cost nothing.")
     )
 
 
-def _survey(H: Divergence, rng: np.random.Generator) -> Survey:
+def _survey(H: Divergence, particles: int, rng: np.random.Generator) -> Survey:
     d, found = len(H.a), H.descend(H.draw(STARTS, rng))
-    # At a regular truth the integral only checks the search. Few parameters are cheap, and their small λ
-    # needs a small error.
-    particles = 400 if _regular(H, found) else np.clip(10_000 // d, 1200, 4000)
+    if _regular(H, found):
+        particles = 400  # the integral only checks the search
     log_z, draws, _ = zip(*H.temper(LADDER, particles, rng), strict=True)
     ends = H.descend(np.hstack([found.t, rng.choice(draws[-1].t, 200, axis=1)]))
     coefficient = limiting_rate(np.array(log_z), d)
