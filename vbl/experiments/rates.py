@@ -26,12 +26,10 @@ def limiting_rate(log_z: NDArray, parameters: int) -> Estimate:
     """
     seen, se = pool(lambda kept: rates(log_mean(log_z[:, kept])))
     precision = 1 / (np.maximum(se, np.median(se)) ** 2 + HIGHER_TERMS**2)
-    families, chances = zip(*_forms(parameters), strict=True)
-    sizes = [len(family) for family in families]
-    limits = seen - rates(np.vstack(families))
+    forms, prior = _forms(parameters)
+    limits = seen - rates(forms)
     fits = limits @ precision / precision.sum()
     misfits = (limits - fits[:, None]) ** 2 @ precision
-    prior = np.repeat(np.divide(chances, sizes), sizes)
     weights = prior * (ISLANDS + misfits) ** (-(ISLANDS + len(seen) - 1) / 2)  # Student's, as se is rough
     value, misfit = np.average([fits, misfits], weights=weights, axis=1)
     variance = np.average((fits - value) ** 2, weights=weights) + max(1, misfit / 4) / precision.sum()
@@ -46,8 +44,8 @@ def rates(log_z: NDArray) -> NDArray:
     return -np.diff(log_z) / np.diff(np.log(LADDER))
 
 
-def _forms(parameters: int) -> list[tuple[NDArray, float]]:
-    """ln f at the rungs, ``(forms, rungs)``, by family, each with its prior weight. Here x = ln n + c.
+def _forms(parameters: int) -> tuple[NDArray, NDArray]:
+    """ln f at the rungs, ``(forms, rungs)``, and each form's prior weight. Here x = ln n + c.
 
     A pole of order m at λ and one of order k at λ + δ give ∫ (x−s)^(m−1) s^(k−1) e^(−δs) ds from 0 to x,
     which is Kummer's function. One pole with its lower powers of x gives the first m terms of e^(δx), as a
@@ -63,4 +61,6 @@ def _forms(parameters: int) -> list[tuple[NDArray, float]]:
         for k in range(max(parameters - m, 1) + 1):
             log_f = (m + k - 1) * np.log(x) - gaps * x + np.log(scipy.special.hyp1f1(m, m + k, gaps * x))
             families.append((log_f, chance / (k + 1)))
-    return [(family.reshape(-1, len(LADDER)), chance) for family, chance in families]
+    forms, chances = map(np.array, zip(*families, strict=True))  # (families, gaps, shifts or sizes, rungs)
+    each = forms[0, ..., 0].size
+    return forms.reshape(-1, len(LADDER)), np.repeat(chances / each, each)
