@@ -1,5 +1,6 @@
 """A Monte Carlo figure with its standard error."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,11 @@ class Estimate(NamedTuple):
 
     def __format__(self, spec: str) -> str:
         return f"{self.value:{spec}} ± {self.se:{spec}}"
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """The first less the second, for independent estimates."""
+    return Estimate(first.value - second.value, math.hypot(first.se, second.se))
 
 
 def estimate_mean(samples: ArrayLike) -> Estimate:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vbl.checks import Seed, check_count
-from vbl.estimate import Estimate
+from vbl.estimate import Estimate, difference
 from vbl.experiments.integral import ZERO, Divergence, Points
 from vbl.experiments.learner import Learner, divergence
 from vbl.experiments.rates import LADDER, last_rate, limiting_rate
@@ -125,7 +125,7 @@ def _compare(H: Divergence, H_map: Divergence, whole: Survey, mapped: Survey) ->
     bounded = max(ratios[-1].max(), last.max()) < 10 * max(ratio.max() for ratio in ratios[:3])
     bounded &= np.median(ratios[-1]) < 2 * np.median(ratios[2])
     searched = (ends.H[:STARTS] < LOW).sum() >= 10  # so another basin as large is missed once in 20,000
-    gap = _difference(last_rate(whole.log_z), last_rate(mapped.log_z))
+    gap = difference(last_rate(whole.log_z), last_rate(mapped.log_z))
 
     if whole.regular and unbounded:
         zeros = whole.ends.select(whole.ends.H < ZERO)
@@ -140,7 +140,7 @@ def _compare(H: Divergence, H_map: Divergence, whole: Survey, mapped: Survey) ->
             "that a search found." + " Some are far zeros: features cannot tell them from the truth." * far
         )
     # Each unit of m lowers the rate by 0.04, and so can a near pole: the rates' limits must differ too.
-    drop = _difference(whole.coefficient, mapped.coefficient)
+    drop = difference(whole.coefficient, mapped.coefficient)
     if unbounded and drop.value > 4 * drop.se and gap.value > 4 * gap.se + 0.04:
         return False, (
             f"Estimated: λ_Φ is below λ. Up to n = 1e14, Z_Φ / Z grows like n to the power {gap:.3f}."
@@ -158,11 +158,6 @@ def _compare(H: Divergence, H_map: Divergence, whole: Survey, mapped: Survey) ->
         f"Undecided: {doubt}, and the rates of Z and Z_Φ differ by {gap:.3f}, which does not settle it. "
         + ("The map may change m or λ, or neither." if unbounded else "What the map hides may cost nothing.")
     )
-
-
-def _difference(first: Estimate, second: Estimate) -> Estimate:
-    """Of two independent estimates."""
-    return Estimate(first.value - second.value, float(np.hypot(first.se, second.se)))
 
 
 def _survey(H: Divergence, particles: int, rng: np.random.Generator) -> Survey:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vbl.estimate import Estimate
+from vbl.estimate import Estimate, difference
 from vbl.likelihood.lanes import WIDTH
 from vbl.sampling.chains import Sample, are_too_few, chain_count, run_chains
 from vbl.sampling.convergence import Probes
@@ -74,8 +74,8 @@ def _refutes(cloud: Cloud | None, other: Cloud | None) -> bool:
     """Whether the first has found clearly more of Z, which the other must then have missed."""
     if cloud is None or other is None:
         return False
-    low, high = cloud.free_energy, other.free_energy
-    return high.value - low.value > min(TUNING.refutation * math.hypot(low.se, high.se), TUNING.hopeless)
+    gap = difference(other.free_energy, cloud.free_energy)
+    return gap.value > min(TUNING.refutation * gap.se, TUNING.hopeless)
 
 
 def _is_confirmed(
