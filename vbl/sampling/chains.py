@@ -128,7 +128,8 @@ def run_chains(job: Job, cloud: Cloud, chains: int) -> Sample:
         words = job.probes(models)
         effective = effective_draws(words[returned], np.arange(chains))
         problem.report("running chains", min(1, effective / draws))
-        if effective > job.independence * draws:
+        is_slow = problem.work_done > tuning.CHECK_WORK * job.effort
+        if effective > (tuning.ROUGH_INDEPENDENCE if is_slow else job.independence) * draws:
             break
 
     largest_r_hat = r_hat(np.dstack([words, values]))

@@ -82,7 +82,7 @@ def fit_lengths(
     for length in lengths:
         cut = data.truncate(length)
         problem = _pose(build_tries(cut), states, start, prior, draws)
-        job = Job(problem, Probes(cut, states), draws, rng, independence=tuning.CURVE_INDEPENDENCE)
+        job = Job(problem, Probes(cut, states), draws, rng, independence=tuning.ROUGH_INDEPENDENCE)
         result = (result and _lengthen(job, result)) or sample(job)
         yield _posterior(problem, cut, result)
 

@@ -183,7 +183,7 @@ def _find_gradient(target: Target) -> None:
 @kernel
 def climb_and_differentiate(target: Target, models: NDArray, em_steps: int, gradient: NDArray) -> None:
     """Take so many steps of EM in place, and write the gradient there, exactly as a trajectory finds it."""
-    path = target.path
+    path, previous = target.path, target.path.square
     for block in range(len(models)):
         for i in range(len(path.models)):
             store(path.models, i, load(models, block, i))
@@ -193,7 +193,11 @@ def climb_and_differentiate(target: Target, models: NDArray, em_steps: int, grad
                 for i in range(target.edges[row], target.edges[row + 1]):
                     count = target.prior + load(path.models, i) * load(path.gradient, i)
                     # Close to variational Bayes's exp ψ, which raises the bound on Z, but never near zero.
-                    store(path.models, i, count * count / (count + 0.5))
+                    weight = count * count / (count + 0.5)
+                    if tuning.PLAIN_STEPS < done <= em_steps - tuning.PLAIN_STEPS:
+                        weight *= sqrt(load(path.models, i) / load(previous, i))  # half the last step in ln p
+                    store(previous, i, load(path.models, i))
+                    store(path.models, i, weight)
                     total += load(path.models, i)
                 for i in range(target.edges[row], target.edges[row + 1]):
                     store(path.models, i, load(path.models, i) / total)

@@ -1,6 +1,7 @@
 """The sampler's plan: which route to believe, and where to spend more work."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,18 +34,16 @@ class Route(NamedTuple):
 
 
 def sample(job: Job) -> Sample:
-    """Search, temper once by each route that is needed, and refine unless the one mode is regular."""
-    found, modes, prior, regular = _search(job, runs=0), Route(), Route(), None
+    """Search, and unless the one mode is regular, temper once by each route that is needed and refine."""
+    found, modes, prior = _search(job, runs=0), Route(), Route()
     least_work = _least_prior_work(job)
     if least_work > tuning.FREE_WORK and _agree(job.problem, found):
-        modes = modes.after(cloud := _temper_modes(job, found, runs=0))
-        regular = _sample_regular_mode(job, cloud)
+        regular = _sample_regular_mode(job, found)
+        if regular and (least_work > tuning.CHECK_WORK or not _prior_finds_more(job, regular.free_energy)):
+            return regular
     if least_work <= tuning.CHECK_WORK:
-        # A broad mode that the searches undervalue is what even the smallest run from the prior finds.
-        prior = prior.after(_temper_prior(job, runs=0, work=0 if regular else tuning.CHECK_WORK))
-    if regular and not refutes(prior.free_energy, regular.free_energy):
-        return regular
-    if not modes.cloud and not (prior.cloud and _covers(job, prior.cloud, found)):
+        prior = prior.after(_temper_prior(job, runs=0))
+    if not (prior.cloud and _covers(job, prior.cloud, found)):
         modes = modes.after(_temper_modes(job, found, runs=0))
     return _refine(job, prior, modes)
 
@@ -73,7 +72,7 @@ def _refine(job: Job, prior: Route, modes: Route) -> Sample:
             if last or result.has_enough:
                 return result._replace(free_energy=Estimate(value, max(error, gap / tuning.REFUTATION)))
         if following is prior:
-            prior = prior.after(_temper_prior(job, prior.runs, tuning.CHECK_WORK))
+            prior = prior.after(_temper_prior(job, prior.runs))
         else:
             modes = modes.after(_temper_modes(job, _search(job, modes.runs), modes.runs))
 
@@ -108,16 +107,28 @@ def _covers(job: Job, cloud: Cloud, found: Modes) -> bool:
     return not found.outranks(climb(job.problem, starts.models))
 
 
-def _sample_regular_mode(job: Job, cloud: Cloud) -> Sample | None:
+def _sample_regular_mode(job: Job, found: Modes) -> Sample | None:
     """Draws and a precise free energy, if the chains mix within one mode."""
+    # Where the bridge will measure Z, the islands have only to start the chains.
+    few = job.draws > tuning.BRIDGE_DRAWS * (job.problem.dimension + 1)
+    islands = Modes(*(part[:: tuning.SEARCHES_PER_ISLAND if few else 1] for part in found))
+    cloud = from_modes(job.problem, islands, blocks=1, refinement=1, rng=job.rng)
     result = _run_chains(job, cloud)
     if result.r_hat > R_HAT_LIMIT or not result.has_enough:
         return None
-    bridged = bridge(
-        job.problem, result.flat, result.log_likelihood, np.arange(job.draws) % result.chains, job.rng
-    )
+    chain = np.arange(job.draws) % result.chains
+    bridged = bridge(job.problem, result.flat, result.log_likelihood, chain, job.rng)
     free_energy = bridged if prefers(bridged, cloud.free_energy) else cloud.free_energy
     return result._replace(free_energy=free_energy) if free_energy.se <= job.goal else None
+
+
+def _prior_finds_more(job: Job, known: Estimate) -> bool:
+    """Whether there is a broad mode that the searches undervalue, which even a small run from the prior finds.
+
+    Two islands look first. They are too few to refute, so any clear lead of theirs calls in the usual number.
+    """
+    run = partial(from_prior, job.problem, math.ceil(job.effort), _sparsity(job.problem), job.rng)
+    return run(islands=2).free_energy.value < known.value - tuning.LEAD and refutes(run().free_energy, known)
 
 
 def _run_chains(job: Job, cloud: Cloud) -> Sample:
@@ -143,14 +154,14 @@ def _temper_modes(job: Job, found: Modes, runs: int) -> Cloud:
     return from_modes(job.problem, found, blocks, _scale(runs), job.rng)
 
 
-def _temper_prior(job: Job, runs: int, work: float) -> Cloud:
-    """A run from the prior, whose first is cut down to about this work."""
+def _temper_prior(job: Job, runs: int) -> Cloud:
+    """A run from the prior, whose first is cut down to about `CHECK_WORK`."""
     least, scale = _least_prior_work(job), _scale(runs)
     wanted = math.ceil(job.problem.dimension / tuning.PARAMETERS_PER_BLOCK)
     # The size multiplies both the blocks and the steps, and so the work by its square.
     size, full_size = (
         max(1, min(wanted, math.isqrt(int(allowed / least))))
-        for allowed in (work, tuning.MOST_WORK / tuning.GROWTH)
+        for allowed in (tuning.CHECK_WORK, tuning.MOST_WORK / tuning.GROWTH)
     )
     blocks = max(size, min(tuning.MOST_FREE_BLOCKS, int(tuning.FREE_WORK / least)))
     refinement = scale * size * _sparsity(job.problem)

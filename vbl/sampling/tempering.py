@@ -109,9 +109,10 @@ def _temper(
     return state, log_z, variance
 
 
-def from_prior(problem: Problem, blocks: int, refinement: float, rng: np.random.Generator) -> Cloud:
+def from_prior(
+    problem: Problem, blocks: int, refinement: float, rng: np.random.Generator, islands: int = tuning.ISLANDS
+) -> Cloud:
     """Temper islands of so many blocks from the prior. Each estimates the whole of Z."""
-    islands = tuning.ISLANDS
     state, log_z, variance = _temper(problem, NO_COUNTS, islands, blocks, refinement, rng)
     without = np.logaddexp.reduce(np.where(np.eye(islands, dtype=bool), -np.inf, log_z), axis=1)
     value = math.log(islands) - np.logaddexp.reduce(log_z)

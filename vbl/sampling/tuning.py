@@ -24,6 +24,9 @@ FLOOR = 1e-100
 SEARCHES, MOST_SEARCHES = 16, 128
 #: EM steps in a round: enough to rank the modes, though not to settle in them.
 EM_STEPS = 20
+#: Momentum doubles EM's speed along a ridge. So many steps at each end of a round have none: the first are
+#: leaps, and the last damp the overshoot.
+PLAIN_STEPS = 2
 #: The concentration of random rows. Lopsided rows leave EM's plateau sooner than flat ones.
 RESTART_PRIOR = 0.5
 #: One model in so many begins afresh, in case the best is a dead end; and one fresh model in so many is a
@@ -69,8 +72,9 @@ CHAIN_LENGTH, MOST_CHAINS = 16, 256
 WARM_UP = 4
 #: Thinning stops at this many effective draws a draw, or at the most thinning.
 INDEPENDENCE, MOST_THINNING = 0.9, 10
-#: An error curve needs fewer: with 250 effective draws, their noise raises G by under half a percent.
-CURVE_INDEPENDENCE = 0.5
+#: An error curve needs fewer: with 250 effective draws, their noise raises G by under half a percent. A fit
+#: that has taken a second stops here too: on a long ridge, five times the thinning gains only a third more.
+ROUGH_INDEPENDENCE = 0.5
 #: Chains that need more thinning than this may be stuck on their first state, and propose others.
 THINNING_BEFORE_SWAPS = 3
 #: The effective draws must be this share of the draws, or this many, which fix a mean to 5% of its spread.
@@ -81,6 +85,12 @@ LEAST_EFFECTIVE_SHARE, ENOUGH_EFFECTIVE = 0.25, 400
 REGULAR = 0.8
 #: Its standard error comes from few chains, and is widened as the islands' is.
 WIDENING_BRIDGE = 1.2
+#: The draws that it needs for each parameter: half of them fit its Gaussian, and some cannot be ordered.
+BRIDGE_DRAWS = 5
+#: With those, one agreeing search in so many gets an island, which leaves two particles for each chain.
+SEARCHES_PER_ISLAND = 4
+#: A small run from the prior is mostly too high in free energy, so one this many nats lower is suspicious.
+LEAD = 1.0
 
 # --- The routes. Work is counted in multiplications, about 10^10 a second.
 #: From the prior, an island has one block of particles for this many parameters, and finer steps alike.
