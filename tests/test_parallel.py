@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import vbl
 from vbl import checks, parallel, source
 from vbl.parallel import run_tasks
-from vbl.sampling import progress
+from vbl.sampling import sampler
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses process groups and a pseudo-terminal")
 pytestmark = pytest.mark.slow
@@ -335,8 +335,7 @@ def test_a_fit_in_a_terminal_shows_its_stage(monkeypatch):
     screen = type("Terminal", (io.StringIO,), {"isatty": lambda self: True})()
     monkeypatch.setattr("sys.stderr", screen)
     monkeypatch.delenv("VBL_PROGRESS", raising=False)
-    monkeypatch.setattr(progress, "PATIENCE", 0)
-    monkeypatch.setattr(progress, "REFRESH", 0)
+    monkeypatch.setattr(sampler, "BAR", sampler.BAR | {"delay": 0, "mininterval": 0})
     vbl.sample_posterior([[0, 1, 1], [1, 1, 0]], states=2, start="free", seed=0)
     assert "chains" in screen.getvalue()
 

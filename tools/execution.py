@@ -15,7 +15,13 @@ EXECUTED = CHAPTERS.parent / "_build/executed"
 # The long experiments already use every core. A second chapter fills the gaps between them.
 AT_ONCE = min(2, joblib.cpu_count())
 CELL_SECONDS = 1800
-KERNEL_ENVIRONMENT = {"VBL_PROGRESS": "0", "OPENBLAS_NUM_THREADS": "1"}  # idle BLAS threads spin
+# Where pytest runs several notebooks at once, each takes its share of the cores, and starts no idle workers.
+CORES = max(1, joblib.cpu_count() // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+KERNEL_ENVIRONMENT = {
+    "VBL_PROGRESS": "0",
+    "OPENBLAS_NUM_THREADS": "1",  # idle BLAS threads spin
+    "LOKY_MAX_CPU_COUNT": str(CORES),
+}
 
 
 def execute(notebook: NotebookNode, path: Path) -> None:

@@ -51,7 +51,10 @@ def check_positive(name: str, value: object) -> float:
 
 def is_learnt(start: Start) -> bool:
     """Whether the initial law is a parameter. Ask here, so that no other start passes for one of the two."""
-    check_start(start)
+    if not isinstance(start, str) or start not in get_args(Start):
+        raise ValueError(
+            f"start must be 'first' (state 0 emits the first symbol) or 'free' (learnt), not {start!r}"
+        )
     return start == "free"
 
 
@@ -62,20 +65,13 @@ def is_stationary(start: TruthStart) -> bool:
     return start == "stationary"
 
 
-def check_start(start: object) -> None:
-    """Refuse anything but the two kinds of start."""
-    if not isinstance(start, str) or start not in get_args(Start):
-        raise ValueError(
-            f"start must be 'first' (state 0 emits the first symbol) or 'free' (learnt), not {start!r}"
-        )
-
-
-def check_sampling(start: Start, prior: float, draws: int) -> dict[str, Any]:
+def check_sampling(start: Start, prior: float, draws: int, effort: float = 1.0) -> dict[str, Any]:
     """The settings that every fit takes, as its keywords."""
-    check_start(start)
+    is_learnt(start)
     if not LEAST_PRIOR <= check_positive("prior", prior) <= MAX_PRIOR:
         raise ValueError(f"prior must be at least {LEAST_PRIOR} and at most {MAX_PRIOR:,.0f}, not {prior}")
-    return {"start": start, "prior": float(prior), "draws": check_count("draws", draws)}
+    draws, effort = check_count("draws", draws), check_positive("effort", effort)
+    return {"start": start, "prior": float(prior), "draws": draws, "effort": effort}
 
 
 def check_resumable(cache: object, seed: Seed) -> None:

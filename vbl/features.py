@@ -15,6 +15,7 @@ from vbl.estimate import Estimate, estimate_mean
 from vbl.hmm import HMM, check_rows
 from vbl.posterior import ConvergenceWarning
 from vbl.reading.symbols import check_alphabet
+from vbl.sequences import Sequences, to_codes
 
 MAX_LENGTH = 20
 MAX_WORDS = 2**20
@@ -168,6 +169,13 @@ def pooling(feature_map: FeatureMap, alphabet: tuple) -> Any:
     order, length = [*map(feature_map.alphabet.index, alphabet)], feature_map.length
     places = feature_map.places.reshape([len(order)] * length)[np.ix_(*[order] * length)].ravel()
     return scipy.sparse.csc_array((np.ones(len(places)), places, np.arange(len(places) + 1)))
+
+
+def features_of(feature_map: FeatureMap, data: Sequences) -> np.ndarray:
+    """The feature of each sequence's beginning, as an index. No symbol of it may be missing."""
+    codes = to_codes(data.truncate(feature_map.length)).values.reshape(len(data), -1)
+    words = np.ravel_multi_index(tuple(codes.T), (len(data.alphabet),) * feature_map.length)
+    return pooling(feature_map, data.alphabet).indices[words]
 
 
 def check_probabilities(model: ArrayLike, size: int) -> np.ndarray:

@@ -98,7 +98,7 @@ class Posterior:
         """
         if self.length:
             raise ValueError("leave-one-out needs a fit to whole sequences; for windows, use select_states")
-        values, failed = weigh_sequences(self)
+        values, failed = reduce_draws(leave_out, self.draws, self.data)
         if failed.any():
             warn_caller(
                 f"Leave-one-out may be too hopeful for {failed.sum():,} of {len(failed):,} sequences (ids "
@@ -108,11 +108,6 @@ class Posterior:
                 ConvergenceWarning,
             )
         return values
-
-
-def weigh_sequences(posterior: Posterior) -> Flagged:
-    """`Posterior.leave_one_out` without the warning, and which sequences' weights fail."""
-    return reduce_draws(leave_out, posterior.draws, posterior.data)
 
 
 def reduce_draws(rule: Callable[[NDArray], Flagged], draws: HMM, data: Sequences) -> Flagged:

@@ -20,16 +20,15 @@ ROOT = Path(__file__).parents[2]
 SYMBOLS = r"1. *a* _b_ $5 or $6 <b>c</b> [d](e) `f` \(g\) &amp; h|i"
 
 
-def write_book(book, code, summary):
-    """Store a chapter in which ``count`` is 28, and then change its code."""
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """A book with one chapter, in whose stored outputs ``count`` is 28."""
+    book = tmp_path_factory.mktemp("book")
     (book / "chapters").mkdir()
     shutil.copytree(ROOT / "tools", book / "tools")
     shutil.copy(ROOT / "_config.yml", book)
     shutil.copy(ROOT / "chapters/conftest.py", book / "chapters")
     (book / "_toc.yml").write_text("format: jb-book\nroot: chapters/index\nchapters: [file: chapters/one]")
-    (book / "chapters/index.md").write_text(f"# Summary\n\n{summary}")
-
-    chapter = book / "chapters/one.ipynb"
     cells = [
         new_markdown_cell("# One"),
         new_code_cell("from vbl.notebook import book_check, plain, say\ncount = 28"),
@@ -37,9 +36,22 @@ def write_book(book, code, summary):
         new_code_cell(f"say(plain({SYMBOLS!r}))"),
         new_code_cell("with book_check('It is small'):\n    assert count < 30"),
     ]
-    nbformat.write(new_notebook(cells=cells), chapter)
-    refresh(chapter)
-    chapter.write_text(chapter.read_text().replace("count = 28", code))
+    nbformat.write(new_notebook(cells=cells), book / "chapters/one.ipynb")
+    refresh(book / "chapters/one.ipynb")
+    return book
+
+
+@pytest.fixture
+def write_book(stored, tmp_path):
+    """Copy that book, change its chapter's code, and write its summary."""
+
+    def write(code, summary):
+        shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+        (tmp_path / "chapters/index.md").write_text(f"# Summary\n\n{summary}")
+        chapter = tmp_path / "chapters/one.ipynb"
+        chapter.write_text(chapter.read_text().replace("count = 28", code))
+
+    return write
 
 
 def run(book, *arguments, **variables):
@@ -57,8 +69,8 @@ def build(book, outputs):
     [(None, "", 29), (None, "chapters", 28), ("tools.execution", "_build/executed", 29)],
     ids=["jupyter-book alone", "stored", "executed beforehand"],
 )
-def test_prose_quotes_the_outputs_that_the_pages_are_built_from(tmp_path, first, outputs, count):
-    write_book(tmp_path, "count = 29", 'Count <span data-quote="one.count">28</span> ± 1.')
+def test_prose_quotes_the_outputs_that_the_pages_are_built_from(tmp_path, write_book, first, outputs, count):
+    write_book("count = 29", 'Count <span data-quote="one.count">28</span> ± 1.')
     assert not first or run(tmp_path, sys.executable, "-m", first).returncode == 0
     assert build(tmp_path, outputs).returncode == 0
     for page in ("index", "one"):
@@ -71,15 +83,15 @@ def test_prose_quotes_the_outputs_that_the_pages_are_built_from(tmp_path, first,
     assert "To run this notebook" not in in_view
 
 
-def test_pages_are_built_from_what_nbval_checked(tmp_path):
-    write_book(tmp_path, "count = 28", "")
+def test_pages_are_built_from_what_nbval_checked(tmp_path, write_book):
+    write_book("count = 28", "")
     assert run(tmp_path, sys.executable, "-m", "pytest", "--nbval", "chapters").returncode == 0
     assert build(tmp_path, "_build/executed").returncode == 0
     assert "Count 28" in (tmp_path / "_build/html/chapters/one.html").read_text(encoding="utf-8")
 
 
-def test_nbval_fails_on_a_changed_sentence_or_figure_and_on_either_kind_of_check(tmp_path):
-    write_book(tmp_path, "count = 28", "")
+def test_nbval_fails_on_a_changed_sentence_or_figure_and_on_either_kind_of_check(tmp_path, write_book):
+    write_book("count = 28", "")
     code = [
         "import matplotlib.pyplot as plt\nfrom vbl.notebook import book_check, check, say",
         "plt.plot([0, 27, 60], 'o')\nplt.show()",
@@ -108,8 +120,8 @@ def test_nbval_fails_on_a_changed_sentence_or_figure_and_on_either_kind_of_check
         ("count = 28", 'A <span data-quote="one.absent">1</span>', "0 values the name absent"),
     ],
 )
-def test_a_fault_fails_the_build(tmp_path, code, summary, message):
-    write_book(tmp_path, code, summary)
+def test_a_fault_fails_the_build(tmp_path, write_book, code, summary, message):
+    write_book(code, summary)
     result = run(tmp_path, sys.executable, "-m", "tools.execution")
     if result.returncode == 0:
         result = build(tmp_path, "_build/executed")

@@ -1,8 +1,9 @@
-"""Figure 1 against an independent implementation, and the command that computes it."""
+"""Error curves, and the command that draws Figure 1. The experiment's chapter checks it at full size."""
 
 import json
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,39 +15,25 @@ import vbl
 from vbl.__main__ import main
 from vbl.plots import plot_figure1
 
-# 1000·G at L = 1, 2, 3, 4 and 10, from another sampler over 200 training sets.
-REFERENCE_LENGTHS = [1, 2, 3, 4, 10]
-REFERENCE = [[2.1, 3.6, 3.9, 4.3, 4.6], [2.0, 3.9, 6.2, 6.6, 6.9], [2.1, 4.4, 9.4, 12.1, 12.6]]
 
-
-@pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    out = tmp_path_factory.mktemp("figure") / "new directory"
-    command = [sys.executable, "-m", "vbl", "--out", out, "--seed", "1"]
+@pytest.mark.slow
+def test_the_command_writes_the_whole_figure(tmp_path):
+    out = tmp_path / "new directory"
+    command = [sys.executable, "-m", "vbl", "--out", out, "--sets", "2", "--jobs", "1"]
     assert subprocess.run(command, check=True, capture_output=True, text=True).stderr == ""
-    return out
-
-
-def reference_scores(table):
-    cells = table[table.L.isin(REFERENCE_LENGTHS)]
-    # The reference has twice our sets, so half our variance, and is rounded to 0.1.
-    combined = np.sqrt(1.5 * (1000 * cells.se) ** 2 + 0.1**2 / 12)
-    return (1000 * cells.G - np.ravel(REFERENCE)) / combined
-
-
-@pytest.mark.slow
-def test_figure_1_matches_the_reference(out):
     table = pd.read_csv(out / "figure1.csv")
-    assert np.abs(reference_scores(table)).max() < 4
-    assert np.abs(reference_scores(table.assign(G=1.5 * table.G))).max() > 4
-
-
-@pytest.mark.slow
-def test_the_command_writes_the_whole_figure(out):
-    table = pd.read_csv(out / "figure1.csv")
-    assert ((table.se > 0) & (table.se < table.G)).all()
+    pd.testing.assert_frame_equal(table, vbl.figure1(sets=2, seed=0, jobs=1))
     assert list(zip(table.K0, table.L, strict=True)) == [(K0, L) for K0 in range(3) for L in range(1, 11)]
     assert (out / "figure1.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_command_changes_no_setting_of_the_books_figure(tmp_path, monkeypatch):
+    figure1 = Mock(side_effect=KeyboardInterrupt)
+    monkeypatch.setattr("vbl.__main__.figure1", figure1)
+    with pytest.raises(SystemExit, match="130"):
+        main(["--out", str(tmp_path)])
+    figure1.assert_called_once_with(seed=0, jobs=-1, cache=None)
+    assert vbl.figure1.__kwdefaults__["sets"] == 100
 
 
 @pytest.mark.slow

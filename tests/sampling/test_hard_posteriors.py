@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 
 from benchmarks import calibration
 from benchmarks.exact import Model, lumped_bound, path_bound, sum_over_paths
-from vbl import HMM, ConvergenceWarning, Estimate, Sequences, error_curve, sample_posterior
+from vbl import HMM, ConvergenceWarning, Estimate, FeatureMap, Sequences, error_curve, sample_posterior
 from vbl.likelihood.layout import pack, unpack
 from vbl.likelihood.tries import build_tries
 from vbl.sampling import fit, fit_features, routes, tuning
@@ -25,6 +25,7 @@ from vbl.sampling.tempering import from_modes, from_prior
 
 SIDES = [4, 102, 5, 3, 3, 27, 7, 2, 2, 200, 18, 22, 62, 7, 36]
 DIE = Sequences(np.repeat(np.arange(15), SIDES).reshape(-1, 10), alphabet=range(15))
+REGULAR = HMM(0.7 * np.eye(3) + 0.1, 0.7 * np.eye(3) + 0.1, initial=[0.5, 0.3, 0.2]).sample(1000, 5, seed=0)
 
 
 def pose(data, states, start, prior):
@@ -115,10 +116,13 @@ def test_features_give_the_posterior_summed_over_their_words():
     exact = [ExactPosterior(each, states=2, symbols=2, start="free", prior=1) for each in preimages]
     log_z = np.array([-each.free_energy for each in exact])
     predictive = np.exp(log_z - logsumexp(log_z)) @ [each.predictive((0, 1, 0)) for each in exact]
-    problem = Sequences(words), np.sum(words, axis=1), np.bincount(seen)
+    problem = (
+        Sequences(["001", "100", "111", "011"]),
+        FeatureMap(lambda x: x.count("1"), alphabet="10", length=3),
+    )
     runs = [fit_features(*problem, states=2, start="free", seed=seed) for seed in range(24)]
-    assert_unbiased([free_energy for _, free_energy, _ in runs], -logsumexp(log_z))
-    means = [draws.distribution(3)[:, 2].mean() for draws, _, _ in runs]
+    assert_unbiased([run.free_energy for run in runs], -logsumexp(log_z))
+    means = [run.draws.distribution(3)[:, 2].mean() for run in runs]
     assert abs(np.mean(means) - predictive) < 4 * stats.sem(means)
 
 
@@ -168,12 +172,43 @@ def test_the_bridge_gives_the_sum_over_paths_within_its_error(start, prior):
 
 
 def test_a_regular_mode_gets_a_precise_free_energy_that_long_tempering_confirms():
-    truth = HMM(0.7 * np.eye(3) + 0.1, 0.7 * np.eye(3) + 0.1, initial=[0.5, 0.3, 0.2])
-    data = truth.sample(1000, 5, seed=0)
-    value, error = fit(data, states=3, start="free", seed=0).free_energy
-    tempered = from_prior(pose(data, 3, "free", 1.0), 8, 8, np.random.default_rng(0)).free_energy
+    value, error = fit(REGULAR, states=3, start="free", seed=0).free_energy
+    tempered = from_prior(pose(REGULAR, 3, "free", 1.0), 8, 8, np.random.default_rng(0)).free_energy
     assert error < 0.1 and tempered.se < 0.3
     assert abs(value - tempered.value) < 4 * np.hypot(error, tempered.se)
+
+
+def test_two_islands_from_the_prior_notice_a_missed_mode_and_mostly_spare_the_full_check():
+    value, error = fit(REGULAR, states=3, start="free", seed=0).free_energy
+    job = Job(pose(REGULAR, 3, "free", 1.0), Probes(REGULAR, 3), 500, np.random.default_rng(0))
+    # A mode that is e^5 times lighter than one that was missed has a free energy 5 nats too high.
+    missed, right = (
+        [routes._prior_leads(job, Estimate(value + gap, error)) for _ in range(20)] for gap in (5, 0)
+    )
+    assert sum(missed) >= 16 and sum(right) <= 12
+
+
+def test_a_refuted_regular_mode_is_not_returned(monkeypatch):
+    right = fit(REGULAR, states=3, start="free", seed=0).free_energy
+    monkeypatch.setattr(routes, "bridge", lambda *_: Estimate(right.value + 20, 0.01))
+    monkeypatch.setattr(routes, "prefers", lambda first, second: first.se < second.se)
+    value, error = fit(REGULAR, states=3, start="free", seed=1).free_energy
+    assert abs(value - right.value) < 4 * error < 4
+
+
+def test_momentum_takes_em_to_the_same_mode_in_fewer_steps():
+    problem = pose(REGULAR, 3, "free", 1.0)
+    starts = problem.draw(1.0, 4, np.random.default_rng(0))
+
+    def plain(steps):
+        models = starts
+        for _ in range(steps):
+            counts = 1 + problem.expected_counts(problem.evaluate(models))
+            models = problem.normalise(counts**2 / (counts + 0.5))
+        return np.median(problem.log_likelihood(models))
+
+    short, long = (np.median(problem.evaluate(starts.copy(), steps).log_likelihood) for steps in (20, 600))
+    assert short > plain(28) and long == pytest.approx(plain(600), abs=1e-3)
 
 
 @pytest.mark.slow

@@ -16,10 +16,10 @@ def bits(function, length):
 
 def independent(chances):
     """Words of independent bits, from the chance of a one at each place."""
-    p = np.ones((len(chances[0]), 1))
+    p = np.ones((1, len(chances[0])))
     for chance in chances:
-        p = np.stack([p * (1 - chance[:, None]), p * chance[:, None]], axis=2).reshape(len(p), -1)
-    return p
+        p = (p[:, None] * np.array([1 - chance, chance])).reshape(-1, len(chance))
+    return p.T
 
 
 def tosses(means, bounds, kept):
@@ -272,18 +272,17 @@ KNOWN = {
         1 / 2,
         1 / 2,
     ),
-    **{f"monomials {seed}": monomials(seed) for seed in range(30)},
     "m from 1 to 3": products([[1, 0, 0], [1, 1, 1]]),
     "m from 1 to 8": products([[1] + [0] * 7, [1] * 8]),
     "near pole of order 9": products([[2] + [0] * 9, [2] + [1] * 9]),
-    **{
-        f"products {seed}": products(np.random.default_rng(seed).choice([0, 1, 1, 1, 2], (2, 4 + seed % 7)))
-        for seed in range(30)
-    },
     **{f"random chain {seed}": random_chain(seed) for seed in range(30)},
 }
 
 if __name__ == "__main__":
+    for seed in range(30):  # Only here, since their linear programmes take seconds.
+        KNOWN[f"monomials {seed}"] = monomials(seed)
+        powers = np.random.default_rng(seed).choice([0, 1, 1, 1, 2], (2, 4 + seed % 7))
+        KNOWN[f"products {seed}"] = products(powers)
     for name in sys.argv[2:] or KNOWN:
         problem, vicarious, *coefficients = KNOWN[name]
         for seed in range(int(sys.argv[1]) if sys.argv[1:] else 1):

@@ -1,33 +1,23 @@
 """The experiment of §4.4: generalisation error against the length of the sequences."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import rel_entr
 
-from vbl.checks import (
-    MAX_SETS,
-    MAX_STATES,
-    Seed,
-    Start,
-    check_count,
-    check_resumable,
-    check_sampling,
-    is_learnt,
-    warn_caller,
-)
+from vbl import checks
+from vbl.checks import Seed, Start, check_count, is_learnt, warn_caller
 from vbl.experiments.errors import generalization_error
-from vbl.features import FeatureMap
+from vbl.features import FeatureMap, features_of
 from vbl.hmm import HMM, check_single, count_words
 from vbl.lengths import parameter_count
 from vbl.parallel import run_tasks
-from vbl.posterior import ConvergenceWarning, leave_out, weigh_sequences
+from vbl.posterior import ConvergenceWarning, Posterior, leave_out, reduce_draws
 from vbl.sampling import fit_features, fit_lengths
-from vbl.sequences import Sequences, as_sequences, from_codes, to_codes
 
 MAX_MAPPED_WORDS = 2**14  # Every likelihood of a feature map sums over its words.
 
@@ -100,22 +90,17 @@ def error_curve(
     if (lengths is None) == (feature_map is None):
         raise TypeError("give either lengths, such as range(1, 6), or a feature_map")
     if feature_map is None:
-        lengths = _check_lengths(truth, lengths, test_length)
-        settings: tuple = (truth, lengths, check_count("n", n), learner, test_length, True)
+        one_set = partial(_one_set, _check_lengths([truth], lengths, test_length), test_length, True)
     else:
-        _check_map(truth, feature_map, test_length)
-        settings = (truth, feature_map, check_count("n", n), learner)
-    tasks = [(*settings, each) for each in _set_seeds(seed, check_count("sets", sets, most=MAX_SETS), cache)]
-    one_set: Any = _one_set if feature_map is None else _one_mapped_set
-    results = run_tasks(one_set, tasks, jobs=jobs, cache=cache, description="training sets")
-    table = pd.DataFrame([{"set": index} | row for index, rows in enumerate(results) for row in rows])
+        one_set = partial(_one_mapped_set, _check_map(truth, feature_map, test_length))
+    table = _run_sets(one_set, [truth], n, sets, learner, seed, jobs, cache).drop(columns="truth")
     if (failed := np.count_nonzero(table.loo_failures)) > len(table) / 10:
         warn_caller(
             f"leave-one-out's importance weights failed in {failed} of {len(table)} posteriors, so loo, "
             "quiet and a λ from them may be too low. G is not affected. Use a larger n or prior",
             ConvergenceWarning,
         )
-    return table.assign(quiet=(table.G + table.loo) / 2, K0=truth.states - 1, line=_line(truth, n, learner))
+    return table.assign(quiet=(table.G + table.loo) / 2)
 
 
 def figure1(
@@ -142,17 +127,9 @@ def figure1(
     if not truths:
         raise ValueError("truths is empty")
     learner = _check_learner(truths, states, start, prior, draws=500)
-    for truth in truths:
-        lengths = _check_lengths(truth, lengths, None)
-    seeds = _set_seeds(seed, len(truths) * check_count("sets", sets, least=2, most=MAX_SETS), cache)
-    tasks = [
-        (truth, lengths, check_count("n", n), learner, None, False, each)
-        for truth, each in zip(truths * sets, seeds, strict=True)
-    ]
-    results = run_tasks(_one_set, tasks, jobs=jobs, cache=cache, description="training sets")
-    runs = pd.DataFrame([row | {"truth": i % len(truths)} for i, rows in enumerate(results) for row in rows])
-    facts = pd.DataFrame([{"K0": truth.states - 1, "line": _line(truth, n, learner)} for truth in truths])
-    return average_sets(runs.join(facts, on="truth"))
+    one_set = partial(_one_set, _check_lengths(truths, lengths, None), None, False)
+    sets = check_count("sets", sets, least=2)
+    return average_sets(_run_sets(one_set, truths, n, sets, learner, seed, jobs, cache))
 
 
 def average_sets(runs: pd.DataFrame) -> pd.DataFrame:
@@ -184,97 +161,79 @@ def _check_learner(
             "to zero as n grows. Use start='free'",
             UserWarning,
         )
-    return check_sampling(start, prior, draws) | {"states": check_count("states", states, most=MAX_STATES)}
+    states = check_count("states", states, most=checks.MAX_STATES)
+    return checks.check_sampling(start, prior, draws) | {"states": states}
 
 
-def _check_lengths(truth: HMM, lengths: object, test_length: int | None) -> list[int]:
-    """The lengths in order, once it is known that the truth's words can be listed."""
+def _check_lengths(truths: list[HMM], lengths: object, test_length: int | None) -> list[int]:
+    """The lengths in order, once it is known that the truths' words can be listed."""
     if not isinstance(lengths, Iterable):
         raise TypeError(f"lengths must be a list, such as [4], not {lengths!r}; a map goes in feature_map")
     lengths = sorted({check_count("length", length) for length in lengths})
     if not lengths:
         raise ValueError("lengths is empty")
+    symbols = max(len(truth.alphabet) for truth in truths)
     if test_length is None:
-        count_words(len(truth.alphabet), lengths[-1], "use shorter lengths")
+        count_words(symbols, lengths[-1], "use shorter lengths")
     else:
-        count_words(len(truth.alphabet), test_length, "lower test_length")
+        count_words(symbols, test_length, "lower test_length")
     return lengths
 
 
-def _check_map(truth: HMM, feature_map: FeatureMap, test_length: int | None) -> None:
+def _check_map(truth: HMM, feature_map: FeatureMap, test_length: int | None) -> FeatureMap:
     if not isinstance(feature_map, FeatureMap):
         raise TypeError(f"feature_map must be FeatureMap(function, alphabet=, length=), not {feature_map!r}")
     if test_length is not None:
         raise ValueError("a feature map is tested on its features, so it takes no test_length; see map_error")
     check_count("the number of the map's words", len(feature_map.places), most=MAX_MAPPED_WORDS)
-    _check_lengths(truth, [feature_map.length], None)
     feature_map.distribution(truth)  # refuses another alphabet
+    return feature_map
 
 
-def _line(truth: HMM, n: int, learner: dict[str, Any]) -> float:
-    parameters = parameter_count(K=learner["states"] - 1, M=len(truth.alphabet) - 1, start=learner["start"])
-    return parameters / (2 * n)
-
-
-def _set_seeds(seed: Seed, count: int, cache: str | Path | None) -> list[int]:
-    check_resumable(cache, seed)
-    return np.random.default_rng(seed).integers(2**63, size=count).tolist()
+def _run_sets(
+    one_set: Callable, truths: list[HMM], n: int, sets: int, learner: dict, seed: Seed, jobs: int, cache: Any
+) -> pd.DataFrame:
+    """The rows that ``one_set`` gives for each training set of each truth, labelled with both."""
+    n, sets = check_count("n", n), check_count("sets", sets, most=checks.MAX_SETS)
+    checks.check_resumable(cache, seed)
+    seeds = np.random.default_rng(seed).integers(2**63, size=sets * len(truths)).tolist()
+    tasks = [(truth, n, learner, each) for truth, each in zip(truths * sets, seeds, strict=True)]
+    rows = []
+    for i, found in enumerate(run_tasks(one_set, tasks, jobs=jobs, cache=cache, description="training sets")):
+        truth = truths[i % len(truths)]
+        size = parameter_count(K=learner["states"] - 1, M=len(truth.alphabet) - 1, start=learner["start"])
+        facts = {"truth": i % len(truths), "K0": truth.states - 1, "line": size / (2 * n)}
+        rows += [{"set": i // len(truths)} | row | facts for row in found]
+    return pd.DataFrame(rows)
 
 
 def _one_set(
-    truth: HMM,
-    lengths: list[int],
-    n: int,
-    learner: dict[str, Any],
-    test_length: int | None,
-    loo: bool,
-    seed: int,
-) -> list[dict[str, Any]]:
-    rng = np.random.default_rng(seed)
-    whole = truth.sample(n, lengths[-1], seed=rng)
-    rows = []
-    for length, posterior in zip(lengths, fit_lengths(whole, lengths, seed=rng, **learner), strict=True):
-        row = {"L": length, "G": generalization_error(truth, posterior, length=test_length or length)}
-        if loo:
-            true, (values, failed) = truth.log_likelihood(posterior.data), weigh_sequences(posterior)
-            row |= {"loo": (true - values.sum()) / n, "free_energy": posterior.free_energy.value + true}
-            row |= {"loo_failures": failed.sum()}
-        checks = posterior.diagnostics
-        rows.append(row | {"effective_draws": checks.effective_draws, "converged": not checks.problems})
+    lengths: list[int], test_length: int | None, loo: bool, truth: HMM, n: int, learner: dict, seed: int
+) -> list[dict]:
+    rng, rows = np.random.default_rng(seed), []
+    posteriors = fit_lengths(truth.sample(n, lengths[-1], seed=rng), lengths, rng, **learner)
+    for length, posterior in zip(lengths, posteriors, strict=True):
+        data, error = posterior.data, generalization_error(truth, posterior, length=test_length or length)
+        scores = (truth.log_likelihood(data), *reduce_draws(leave_out, posterior.draws, data)) if loo else ()
+        rows.append(_row(posterior, error, *scores))
     return rows
 
 
-def count_features(codes: NDArray, places: NDArray, alphabet: tuple) -> tuple[Sequences, NDArray]:
-    """Every word of the codes' length, and how often each feature occurs among the rows of ``codes``.
-
-    Word i has the feature ``places[i]``.
-    """
-    shape = (len(alphabet),) * codes.shape[1]
-    seen = places[np.ravel_multi_index(tuple(codes.T), shape)]
-    words = from_codes(np.indices(shape).reshape(len(shape), -1).T, alphabet)
-    return words, np.bincount(seen, minlength=places.max() + 1)
-
-
-def _one_mapped_set(
-    truth: HMM, feature_map: FeatureMap, n: int, learner: dict[str, Any], seed: int
-) -> list[dict[str, Any]]:
-    rng, length, alphabet = np.random.default_rng(seed), feature_map.length, feature_map.alphabet
-    places, true = feature_map.places, feature_map.distribution(truth)
-    codes = to_codes(as_sequences(truth.sample(n, length, seed=rng), alphabet)).values.reshape(n, length)
-    words, counts = count_features(codes, places, alphabet)
-    draws, free_energy, checks = fit_features(words, places, counts, seed=rng, **learner)
-
+def _one_mapped_set(feature_map: FeatureMap, truth: HMM, n: int, learner: dict, seed: int) -> list[dict]:
+    rng = np.random.default_rng(seed)
+    data = truth.sample(n, feature_map.length, seed=rng)
+    posterior, true = fit_features(data, feature_map, seed=rng, **learner), feature_map.distribution(truth)
+    draws, (seen, which) = posterior.draws, np.unique(features_of(feature_map, data), return_inverse=True)
     laws = np.concatenate([feature_map.distribution(draws[i : i + 500]) for i in range(0, len(draws), 500)])
-    seen = np.flatnonzero(counts)
     values, failed = leave_out(np.log(laws[:, seen]))
-    true_logs = np.log(true[seen])
-    row = {
-        "L": length,
-        "G": rel_entr(true, laws.mean(axis=0)).sum(),
-        "loo": counts[seen] @ (true_logs - values) / n,
-        "free_energy": free_energy.value + counts[seen] @ true_logs,
-        "loo_failures": counts[seen] @ failed,
-        "effective_draws": checks.effective_draws,
-        "converged": not checks.problems,
-    }
-    return [row]
+    error = rel_entr(true, laws.mean(axis=0)).sum()
+    return [_row(posterior, error, np.log(true[seen])[which].sum(), values[which], failed[which])]
+
+
+def _row(posterior: Posterior, error: float, true: float = 0, loo: Any = None, failed: Any = None) -> dict:
+    """One fit's row. ``true`` is the truth's ln L, and ``loo`` and ``failed`` have an entry a sequence."""
+    row, diagnostics = {"L": posterior.data.lengths[0], "G": error}, posterior.diagnostics
+    if loo is not None:
+        row |= {"loo": (true - loo.sum()) / len(loo), "free_energy": posterior.free_energy.value + true}
+        row |= {"loo_failures": failed.sum()}
+    return row | {"effective_draws": diagnostics.effective_draws, "converged": not diagnostics.problems}

@@ -8,8 +8,8 @@ from scipy.special import kl_div
 
 from vbl.checks import check_count, warn_caller
 from vbl.estimate import log_mean_exp
-from vbl.experiments.curves import MAX_MAPPED_WORDS, count_features
-from vbl.features import FeatureMap, pooling
+from vbl.experiments.curves import MAX_MAPPED_WORDS
+from vbl.features import FeatureMap
 from vbl.hmm import HMM, check_single, simulate
 from vbl.parallel import run_tasks
 from vbl.posterior import ConvergenceWarning, Posterior
@@ -59,18 +59,15 @@ def simulated_table(
 
 def _one_set(truth: HMM, maps: list[Design], length: int, n: int, learner: dict, seed: int) -> list[tuple]:
     """Each map's error, and whether the sampler doubted its fit."""
-    codes, results = to_codes(truth.sample(n, length, seed=seed)).values.reshape(n, length), []
+    data, results = truth.sample(n, length, seed=seed), []
     for each in maps:
         rng = np.random.default_rng([seed, 1])  # a map's price does not depend on the others
         if isinstance(each, FeatureMap):
-            places = pooling(each, truth.alphabet).indices
-            words, counts = count_features(codes[:, : each.length], places, truth.alphabet)
-            draws, _, checks = fit_features(words, places, counts, seed=rng, **learner)
+            posterior = fit_features(data, each, seed=rng, **learner)
         else:
-            kept = np.where(np.bincount(each), codes[:, : each[-1] + 1], -1)
+            kept = np.where(np.bincount(each), to_codes(data).values.reshape(n, -1)[:, : each[-1] + 1], -1)
             posterior = fit(from_codes(kept, truth.alphabet), seed=rng, **learner)
-            draws, checks = posterior.draws, posterior.diagnostics
-        results.append((_error(truth, draws, length, rng), bool(checks.problems)))
+        results.append((_error(truth, posterior.draws, length, rng), bool(posterior.diagnostics.problems)))
     return results
 
 

@@ -1,18 +1,22 @@
-"""One posterior, the posteriors at rising lengths, and one given only features."""
+"""One posterior, the posteriors at rising lengths, and one given only features.
+
+Their ``settings`` are the keywords of `_pose`, which the public functions have checked.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vbl.checks import MAX_STATES, Seed, Start, check_count, check_memory, check_positive, check_sampling
+from vbl.checks import Seed, Start, check_memory
 from vbl.estimate import Estimate, effective_share, log_mean_exp, resample
-from vbl.hmm import HMM, from_flat
+from vbl.features import FeatureMap, features_of
+from vbl.hmm import from_flat
 from vbl.likelihood.kernels import to_lanes
 from vbl.likelihood.layout import entry_count
 from vbl.likelihood.tries import Tries, build_tries, pool_tries
-from vbl.posterior import Diagnostics, Posterior
+from vbl.posterior import Posterior
 from vbl.sampling import tuning
 from vbl.sampling.chains import PROBES, Job, Probes, Sample, chain_count, run_chains
 from vbl.sampling.moves import NO_COUNTS
@@ -20,71 +24,33 @@ from vbl.sampling.problem import Problem, Report
 from vbl.sampling.routes import sample
 from vbl.sampling.search import finds_rival
 from vbl.sampling.tempering import Cloud, State
-from vbl.sequences import Sequences
+from vbl.sequences import Sequences, from_codes
 
 
-def _ignore(stage: str, share: float) -> None:
-    pass
-
-
-def fit(
-    data: Sequences,
-    *,
-    states: int,
-    start: Start,
-    prior: float = 1.0,
-    draws: int = 500,
-    seed: Seed = None,
-    effort: float = 1.0,
-    report: Report = _ignore,
-) -> Posterior:
+def fit(data: Sequences, **settings: Any) -> Posterior:
     """`sample_posterior` without the warning, for callers that report the diagnostics themselves."""
-    problem = _pose(build_tries(data), states, start, prior, draws, report)
-    effort, rng = check_positive("effort", effort), np.random.default_rng(seed)
-    return _posterior(problem, data, sample(Job(problem, Probes(data, states), draws, rng, effort)))
+    job = _pose(build_tries(data), data, **settings)
+    return _posterior(job.problem, data, sample(job))
 
 
-def fit_features(
-    words: Sequences,
-    features: NDArray,
-    counts: NDArray,
-    *,
-    states: int,
-    start: Start,
-    prior: float = 1.0,
-    draws: int = 500,
-    seed: Seed,
-) -> tuple[HMM, Estimate, Diagnostics]:
-    """The draws, free energy and diagnostics of a posterior given features alone (Eq. 12).
-
-    ``words`` holds every word of one length once. Word i has the feature ``features[i]``, and feature y was
-    seen ``counts[y]`` times.
-    """
+def fit_features(data: Sequences, feature_map: FeatureMap, **settings: Any) -> Posterior:
+    """The posterior given only the features of the sequences' beginnings (Eq. 12)."""
+    shape = (len(data.alphabet),) * feature_map.length
+    words = from_codes(np.indices(shape).reshape(len(shape), -1).T, data.alphabet)
+    features = features_of(feature_map, words)
+    counts = np.bincount(features_of(feature_map, data), minlength=len(feature_map.features))
     seen = counts[features] > 0
-    words = words[seen]
-    problem = _pose(pool_tries(words, features[seen], counts), states, start, prior, draws)
-    result = sample(Job(problem, Probes(words, states), draws, np.random.default_rng(seed)))
-    return from_flat(result.flat, states, words.alphabet), result.free_energy, result.diagnostics
+    job = _pose(pool_tries(words[seen], features[seen], counts), words[seen], **settings)
+    return _posterior(job.problem, data, sample(job))
 
 
-def fit_lengths(
-    data: Sequences,
-    lengths: Iterable[int],
-    *,
-    states: int,
-    start: Start,
-    prior: float = 1.0,
-    draws: int = 500,
-    seed: Seed,
-) -> Iterator[Posterior]:
+def fit_lengths(data: Sequences, lengths: Iterable[int], seed: Seed, **settings: Any) -> Iterator[Posterior]:
     """The posteriors of ``data`` cut to each of the rising lengths, each started from the one before."""
     rng, result = np.random.default_rng(seed), None
-    for length in lengths:
-        cut = data.truncate(length)
-        problem = _pose(build_tries(cut), states, start, prior, draws)
-        job = Job(problem, Probes(cut, states), draws, rng, independence=tuning.ROUGH_INDEPENDENCE)
+    for cut in map(data.truncate, lengths):
+        job = _pose(build_tries(cut), cut, rng, **settings)._replace(independence=tuning.ROUGH_INDEPENDENCE)
         result = (result and _lengthen(job, result)) or sample(job)
-        yield _posterior(problem, cut, result)
+        yield _posterior(job.problem, cut, result)
 
 
 def _lengthen(job: Job, old: Sample) -> Sample | None:
@@ -109,21 +75,25 @@ def _lengthen(job: Job, old: Sample) -> Sample | None:
     state = State(problem.evaluate(models), NO_COUNTS, old.leapfrog)
     cloud = Cloud(free_energy, state, weights=np.ones(chains), island=np.arange(chains))
     longer = run_chains(job, cloud, chains)
-    return (
-        longer
-        if longer.effective_draws > job.independence * draws and not longer.diagnostics.problems
-        else None
-    )
+    is_sound = longer.effective_draws > job.independence * draws and not longer.diagnostics.problems
+    return longer if is_sound else None
 
 
 def _pose(
-    tries: Tries, states: int, start: Start, prior: float, draws: int, report: Report = _ignore
-) -> Problem:
-    states = check_count("states", states, most=MAX_STATES)
-    start, prior, draws = check_sampling(start, prior, draws).values()
+    tries: Tries,
+    words: Sequences,
+    seed: Seed,
+    states: int,
+    start: Start,
+    prior: float = 1.0,
+    draws: int = 500,
+    effort: float = 1.0,
+    report: Report = lambda *_: None,
+) -> Job:
     history = tuning.MOST_THINNING * draws * (entry_count(states, tries.symbols) + PROBES)
     check_memory(8 * history, f"{draws:,} draws", "ask for fewer")
-    return Problem(tries, states, start, prior, report)
+    problem = Problem(tries, states, start, float(prior), report)
+    return Job(problem, Probes(words, states), draws, np.random.default_rng(seed), effort)
 
 
 def _posterior(problem: Problem, data: Sequences, result: Sample) -> Posterior:

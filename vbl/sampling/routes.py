@@ -1,7 +1,6 @@
 """The sampler's plan: which route to believe, and where to spend more work."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +36,14 @@ def sample(job: Job) -> Sample:
     """Search, and unless the one mode is regular, temper once by each route that is needed and refine."""
     found, modes, prior = _search(job, runs=0), Route(), Route()
     least_work = _least_prior_work(job)
-    if least_work > tuning.FREE_WORK and _agree(job.problem, found):
-        regular = _sample_regular_mode(job, found)
-        if regular and (least_work > tuning.CHECK_WORK or not _prior_finds_more(job, regular.free_energy)):
+    can_check = least_work <= tuning.CHECK_WORK
+    if least_work > tuning.FREE_WORK and (regular := _sample_regular_mode(job, found)):
+        if can_check and _prior_leads(job, regular.free_energy):
+            prior = Route(_temper_prior(job, runs=0, work=0))
+        if not refutes(prior.free_energy, regular.free_energy):
             return regular
-    if least_work <= tuning.CHECK_WORK:
-        prior = prior.after(_temper_prior(job, runs=0))
+    if can_check:
+        prior = prior.after(_temper_prior(job, runs=0, work=tuning.CHECK_WORK))
     if not (prior.cloud and _covers(job, prior.cloud, found)):
         modes = modes.after(_temper_modes(job, found, runs=0))
     return _refine(job, prior, modes)
@@ -72,7 +73,7 @@ def _refine(job: Job, prior: Route, modes: Route) -> Sample:
             if last or result.has_enough:
                 return result._replace(free_energy=Estimate(value, max(error, gap / tuning.REFUTATION)))
         if following is prior:
-            prior = prior.after(_temper_prior(job, prior.runs))
+            prior = prior.after(_temper_prior(job, prior.runs, tuning.CHECK_WORK))
         else:
             modes = modes.after(_temper_modes(job, _search(job, modes.runs), modes.runs))
 
@@ -108,7 +109,9 @@ def _covers(job: Job, cloud: Cloud, found: Modes) -> bool:
 
 
 def _sample_regular_mode(job: Job, found: Modes) -> Sample | None:
-    """Draws and a precise free energy, if the chains mix within one mode."""
+    """Draws and a precise free energy, if the searches found one mode and the chains mix within it."""
+    if not _agree(job.problem, found):
+        return None
     # Where the bridge will measure Z, the islands have only to start the chains.
     few = job.draws > tuning.BRIDGE_DRAWS * (job.problem.dimension + 1)
     islands = Modes(*(part[:: tuning.SEARCHES_PER_ISLAND if few else 1] for part in found))
@@ -122,13 +125,13 @@ def _sample_regular_mode(job: Job, found: Modes) -> Sample | None:
     return result._replace(free_energy=free_energy) if free_energy.se <= job.goal else None
 
 
-def _prior_finds_more(job: Job, known: Estimate) -> bool:
-    """Whether there is a broad mode that the searches undervalue, which even a small run from the prior finds.
+def _prior_leads(job: Job, known: Estimate) -> bool:
+    """Whether two islands from the prior see signs of a broad mode that the searches undervalued.
 
-    Two islands look first. They are too few to refute, so any clear lead of theirs calls in the usual number.
+    So small a run is too high in free energy four times in five. So any lead calls for a proper check.
     """
-    run = partial(from_prior, job.problem, math.ceil(job.effort), _sparsity(job.problem), job.rng)
-    return run(islands=2).free_energy.value < known.value - tuning.LEAD and refutes(run().free_energy, known)
+    cloud = from_prior(job.problem, math.ceil(job.effort), _sparsity(job.problem), job.rng, islands=2)
+    return cloud.free_energy.value < known.value
 
 
 def _run_chains(job: Job, cloud: Cloud) -> Sample:
@@ -154,14 +157,14 @@ def _temper_modes(job: Job, found: Modes, runs: int) -> Cloud:
     return from_modes(job.problem, found, blocks, _scale(runs), job.rng)
 
 
-def _temper_prior(job: Job, runs: int) -> Cloud:
-    """A run from the prior, whose first is cut down to about `CHECK_WORK`."""
+def _temper_prior(job: Job, runs: int, work: float) -> Cloud:
+    """A run from the prior, whose first is cut down to about this work."""
     least, scale = _least_prior_work(job), _scale(runs)
     wanted = math.ceil(job.problem.dimension / tuning.PARAMETERS_PER_BLOCK)
     # The size multiplies both the blocks and the steps, and so the work by its square.
     size, full_size = (
         max(1, min(wanted, math.isqrt(int(allowed / least))))
-        for allowed in (tuning.CHECK_WORK, tuning.MOST_WORK / tuning.GROWTH)
+        for allowed in (work, tuning.MOST_WORK / tuning.GROWTH)
     )
     blocks = max(size, min(tuning.MOST_FREE_BLOCKS, int(tuning.FREE_WORK / least)))
     refinement = scale * size * _sparsity(job.problem)

@@ -4,12 +4,14 @@ from typing import Any
 
 from vbl.checks import MAX_STATES, Seed, Start, check_count, check_sampling, warn_caller
 from vbl.likelihood.tries import operation_count
+from vbl.parallel import progress_bar
 from vbl.posterior import ConvergenceWarning, Posterior
-from vbl.sampling.progress import show_progress
 from vbl.sampling.windows import Length, check_length, fit_windows, identify_windows
 from vbl.sequences import Sequences, as_sequences
 
 SLOW = 500_000  # multiplications in one likelihood, from which the easiest fit takes ten seconds
+# A bar appears only once a fit has lasted some seconds.
+BAR = {"delay": 3, "mininterval": 0.2, "bar_format": "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"}
 
 
 def sample_posterior(
@@ -65,15 +67,18 @@ def sample_posterior(
         At the start of a fit that will be slow, with the remedy.
     """
     data, states = as_sequences(data), check_count("states", states, most=MAX_STATES)
-    settings, length = check_sampling(start, prior, draws), check_length(length, data, states)
+    settings, length = check_sampling(start, prior, draws, effort), check_length(length, data, states)
     if length:
         identify_windows([states], data, length)
     else:
         warn_if_slow(data, states)
-    with show_progress() as report:
-        posterior = fit_windows(
-            data, length, states=states, seed=seed, effort=effort, report=report, **settings
-        )
+    with progress_bar(total=1, miniters=0, leave=False, **BAR) as bar:
+
+        def report(stage: str, share: float) -> None:
+            bar.set_description_str(stage, refresh=False)
+            bar.update(share - bar.n)
+
+        posterior = fit_windows(data, length, states=states, seed=seed, report=report, **settings)
     if problems := posterior.diagnostics.problems:
         warn_caller(
             f"The posterior with {states} states may be wrong: {'; '.join(problems)}. "

@@ -89,8 +89,6 @@ WIDENING_BRIDGE = 1.2
 BRIDGE_DRAWS = 5
 #: With those, one agreeing search in so many gets an island, which leaves two particles for each chain.
 SEARCHES_PER_ISLAND = 4
-#: A small run from the prior is mostly too high in free energy, so one this many nats lower is suspicious.
-LEAD = 1.0
 
 # --- The routes. Work is counted in multiplications, about 10^10 a second.
 #: From the prior, an island has one block of particles for this many parameters, and finer steps alike.

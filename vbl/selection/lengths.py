@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vbl.checks import MAX_STATES, Seed, Start, check_count, check_positive, check_sampling, warn_caller
+from vbl.checks import MAX_STATES, Seed, Start, check_count, check_sampling, warn_caller
 from vbl.likelihood.tries import build_tries, count_operations
 from vbl.parallel import run_tasks
 from vbl.posterior import ConvergenceWarning, average
@@ -58,10 +59,7 @@ def compare_lengths(
         ``converged`` says whether the row's fits all passed.
     """
     data, states = as_sequences(data), check_count("states", states, most=MAX_STATES)
-    settings = check_sampling(start, prior, draws) | {
-        "states": states,
-        "effort": check_positive("effort", effort),
-    }
+    settings = check_sampling(start, prior, draws, effort) | {"states": states}
     if isinstance(lengths, str) or not isinstance(lengths, Iterable):
         raise TypeError(f"lengths must list the lengths to try, such as [3, 4, 6], not {lengths!r}")
     longest, units, rng = int(data.lengths.max()), cut_into_units(data), np.random.default_rng(seed)
@@ -110,12 +108,17 @@ def _affordable_rows(
     return rows
 
 
+@cache
+def _warm_up() -> None:
+    """A process loads or compiles the kernels in its first fit, which must not be timed."""
+    fit_windows(Sequences(["abba"], alphabet="ab"), 3, states=2, start="free", draws=16, seed=0)
+
+
 def _score(
     units: Units, held_out: NDArray, cut: str, length: int, settings: dict
 ) -> tuple[NDArray, float, bool]:
     """The held-out units' losses, the fit's CPU time, and whether it converged."""
-    # A process loads or compiles the kernels in its first fit, which must not be timed.
-    fit_windows(Sequences(["abba"], alphabet="ab"), 3, states=2, start=settings["start"], draws=16, seed=0)
+    _warm_up()
     data, begin = units.without(held_out), time.thread_time()
     if cut == "windows" and length < units.data.lengths.max():
         posterior = fit_windows(data, length, **settings)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from vbl.checks import MAX_STATES, Seed, Start, check_count, check_positive, check_resumable, check_sampling
+from vbl.checks import MAX_STATES, Seed, Start, check_count, check_resumable, check_sampling
 from vbl.identification import NOT_COVERED, identify
 from vbl.lengths import parameter_count
 from vbl.parallel import run_tasks
@@ -17,14 +17,8 @@ from vbl.posterior import R_HAT_LIMIT, Posterior, average, leave_out
 from vbl.sampling.predictive import refit_doubtful
 from vbl.sampling.sampler import warn_if_slow
 from vbl.sampling.windows import Length, check_length, fit_windows, identify_windows
-from vbl.selection.criteria import (
-    Score,
-    compare_free_energies,
-    compare_losses,
-    diagnose,
-    maximise,
-    write_notes,
-)
+from vbl.selection import criteria
+from vbl.selection.criteria import Score, compare_losses, maximise
 from vbl.selection.folds import Units, cut_into_units
 from vbl.sequences import as_sequences
 
@@ -142,7 +136,7 @@ def select_states(
         If a fit fails the sampler's checks.
     """
     candidates = _check_candidates(states)
-    settings = check_sampling(start, prior, draws) | {"effort": check_positive("effort", effort)}
+    settings = check_sampling(start, prior, draws, effort)
     check_resumable(cache, seed)
     data = as_sequences(data)
     if len(data.alphabet) < 2:
@@ -182,17 +176,17 @@ def select_states(
             "parameters": counts,
             **compare_losses("cv", cv, units.size),
             **compare_losses("loo", np.where(refitted, cv, loo), units.size),
-            **compare_free_energies(posteriors.values()),
+            **criteria.compare_free_energies(posteriors.values()),
             "max_log_likelihood": maxima,
             "bic": counts * np.log(len(units) if units.whole.all() else units.size.sum()) - 2 * maxima,
-            **diagnose(candidates, by_size),
+            **criteria.diagnose(candidates, by_size),
             "identified": identified,
         },
         index=pd.Index(candidates, name="states"),
     )
     table = table.assign(several_modes=table["r_hat"] > R_HAT_LIMIT, loo_refitted=refitted.sum(axis=1))
     best = int(table.index[table["cv_diff"] <= TIE * table["cv_se"]][0])
-    notes = write_notes(table, units) + (NOT_COVERED,) * (length == "minimal")
+    notes = criteria.write_notes(table, units) + (NOT_COVERED,) * (length == "minimal")
     return Selection(best, table, posteriors, window or int(data.lengths.max()), notes)
 
 

@@ -26,6 +26,7 @@ DESCENT = 160  # steps; a degenerate zero, or one on an edge, comes nearer by on
 LEAST_DAMPING = 0.02
 ZERO = 1e-24  # an H below this is a zero: probabilities agree to twelve digits
 BLOCK = 2**17  # probabilities in one call of the model, so that they stay in the cache
+FARTHEST = 700  # past this logit the exponential would overflow
 LADDER = 10.0 ** np.arange(4, 15, 2)
 HIGHER_TERMS = np.array([0.01, 0.003, 0.001, 0.0003, 0.0001])  # what a third term of Z may add to each rate
 
@@ -140,8 +141,8 @@ class Divergence(NamedTuple):
 
         def proposal(point: Points) -> tuple[NDArray, NDArray, NDArray]:
             """Its precision's root, its drift, and the target's log density plus its own log determinant."""
-            log_u = np.minimum(point.t, 0) - np.log1p(np.exp(-np.abs(point.t)))
             u = logistic(point.t)
+            log_u = np.log(u) + np.minimum(point.t + FARTHEST, 0)
             root = _cholesky(n, point.hessian, 2 * a * b / (a + b) + 4 * u * (1 - u) * stiffness)
             pull = (1 - memory) * _solve(root, n * point.gradient + (a + b) * u - a, False)
             log_prior = ((a + b) * log_u - b * point.t).sum(axis=0)
@@ -222,7 +223,7 @@ def _forms(parameters: int) -> tuple[NDArray, NDArray]:
 
 def logistic(t: NDArray) -> NDArray:
     """The place in the unit cube that has these logits."""
-    return 1 / (1 + exp(-t.clip(-700, 700).ravel()).reshape(t.shape))
+    return 1 / (1 + exp(-t.clip(-FARTHEST, FARTHEST).ravel()).reshape(t.shape))
 
 
 def _cholesky(n: float | NDArray, hessian: NDArray, damping: NDArray) -> NDArray:

@@ -3,12 +3,12 @@
 Nothing here calls BLAS, whose last bits depend on the CPU.
 """
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 from vbl.likelihood.lanes import kernel
+
+POWERS = np.ldexp(1.0, np.arange(-1022, 1023))  # of two; a call of ldexp takes longer than the series
 
 
 @kernel
@@ -20,7 +20,7 @@ def exp(x: NDArray) -> NDArray:
         r, total = x[i] - k * 0.6931471803691238 - k * 1.9082149292705877e-10, 1.0
         for term in range(13, 0, -1):
             total = 1 + total * r * (1 / term)
-        result[i] = math.ldexp(total, int(k))
+        result[i] = total * POWERS[int(k) + 1022]
     return result
 
 
