@@ -15,12 +15,12 @@ from benchmarks.exact import Model, lumped_bound, path_bound, sum_over_paths
 from vbl import HMM, ConvergenceWarning, Estimate, FeatureMap, Sequences, error_curve, sample_posterior
 from vbl.likelihood.layout import pack, unpack
 from vbl.likelihood.tries import build_tries
-from vbl.sampling import fit, fit_features, routes, tuning
+from vbl.sampling import fit, fit_features, fit_lengths, routes, tuning
 from vbl.sampling.bridge import bridge
 from vbl.sampling.chains import Job, Probes
 from vbl.sampling.overlap import relative_densities
 from vbl.sampling.problem import Problem
-from vbl.sampling.search import find_modes
+from vbl.sampling.search import Modes, find_modes, lies_apart
 from vbl.sampling.tempering import from_modes, from_prior
 
 SIDES = [4, 102, 5, 3, 3, 27, 7, 2, 2, 200, 18, 22, 62, 7, 36]
@@ -222,6 +222,34 @@ def test_a_longer_length_does_not_keep_a_mode_that_another_has_overtaken():
     cold = error_curve(truth, lengths=[10], **settings)
     assert_allclose(warm.free_energy, cold.free_energy, atol=3)
     assert_allclose(warm.G, cold.G, atol=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "index", [220, 445], ids=["a rival with an equal bound", "a mode that only EM reaches"]
+)
+def test_a_longer_length_starts_afresh_where_a_good_mode_is_far_from_the_draws(index):
+    rng = np.random.default_rng([5, index])
+    shape, start, prior = (
+        rng.choice(each).item() for each in (calibration.SHAPES, ["first", "free"], calibration.PRIORS)
+    )
+    case = calibration.warm(rng, shape, start, prior)
+    data = Sequences(case.sequences, alphabet=range(3))
+    for seed in range(4):
+        *_, last = fit_lengths(
+            data, range(1, data.lengths.max() + 1), seed, states=2, start=start, prior=prior
+        )
+        assert abs(last.free_energy.value - case.free_energy) < 4 * np.hypot(last.free_energy.se, case.error)
+
+
+def test_draws_lie_apart_from_a_mode_as_good_as_their_own():
+    """Two states must share three lasting symbols, and each of the three ways to do so is a mode."""
+    data = Sequences([[symbol] * 6 for symbol in range(3)] * 30)
+    problem, rng = pose(data, 2, "free", 1.0), np.random.default_rng(0)
+    found = find_modes(problem, 16, 1, rng)
+    own = Modes(*(part[[found.bounds.argmax()]] for part in found))
+    draws = problem.draw(1 + own.counts[..., None], 1, rng)
+    assert lies_apart(problem, found, draws) and not lies_apart(problem, own, draws)
 
 
 def test_the_lumped_bound_is_the_sum_over_its_paths():

@@ -250,9 +250,15 @@ def evaluate(models: NDArray, tries: Tries, work: Workspace, values: NDArray) ->
         store(values, block, sum_logs(tries, work))
 
 
+def word_logs(models: NDArray, tries: Tries, work: Workspace) -> NDArray:
+    """ln p(word), ``(models, words)``."""
+    values = aligned(len(models), len(tries.counts))
+    _evaluate_words(models, tries, work, values)
+    return from_lanes(values)
+
+
 @kernel
-def evaluate_words(models: NDArray, tries: Tries, work: Workspace, values: NDArray) -> None:
-    """Write ln p(word) into ``values``, ``(blocks, words, WIDTH)``."""
+def _evaluate_words(models: NDArray, tries: Tries, work: Workspace, values: NDArray) -> None:
     for block in range(len(models)):
         propagate(models[block], tries, work)
         for word in range(len(tries.counts)):

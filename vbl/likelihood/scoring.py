@@ -50,10 +50,7 @@ def word_log_probabilities(flat: NDArray, states: int, data: Sequences, tries: T
     for begin in range(0, len(flat), size):
         chunk = flat[begin : begin + size]
         if work:
-            models = kernels.to_lanes(chunk)
-            blocks = kernels.aligned(len(models), words)
-            kernels.evaluate_words(models, tries, work, blocks)
-            values = kernels.from_lanes(blocks)[: len(chunk)]
+            values = kernels.word_logs(kernels.to_lanes(chunk), tries, work)[: len(chunk)]
         else:
             values = np.full((len(chunk), words), -np.inf)
         for i in np.flatnonzero(is_fragile(chunk, states) | (not fits)):

@@ -69,10 +69,8 @@ class Probes:
 
     def __call__(self, models: NDArray) -> NDArray:
         """Probabilities ``(draws, chains, words)`` under models ``(draws, blocks, entries, WIDTH)``."""
-        blocks = models.reshape(-1, *models.shape[2:])
-        values = kernels.aligned(len(blocks), len(self.tries.counts))
-        kernels.evaluate_words(blocks, self.tries, self.work, values)
-        return np.exp(from_lanes(values)).reshape(len(models), -1, len(self.tries.counts))
+        logs = kernels.word_logs(models.reshape(-1, *models.shape[2:]), self.tries, self.work)
+        return np.exp(logs).reshape(len(models), -1, len(self.tries.counts))
 
 
 class Job(NamedTuple):

@@ -14,6 +14,7 @@ from vbl.estimate import Estimate, effective_share, log_mean_exp, resample
 from vbl.features import FeatureMap, features_of
 from vbl.hmm import from_flat
 from vbl.likelihood.kernels import to_lanes
+from vbl.likelihood.lanes import WIDTH
 from vbl.likelihood.layout import entry_count
 from vbl.likelihood.tries import Tries, build_tries, pool_tries
 from vbl.posterior import Posterior
@@ -22,7 +23,7 @@ from vbl.sampling.chains import PROBES, Job, Probes, Sample, chain_count, run_ch
 from vbl.sampling.moves import NO_COUNTS
 from vbl.sampling.problem import Problem, Report
 from vbl.sampling.routes import sample
-from vbl.sampling.search import finds_rival
+from vbl.sampling.search import find_rivals, lies_apart
 from vbl.sampling.tempering import Cloud, State
 from vbl.sequences import Sequences, from_codes
 
@@ -57,7 +58,7 @@ def _lengthen(job: Job, old: Sample) -> Sample | None:
     """The posterior of sequences that continue those behind ``old``.
 
     The old draws, weighted by the new symbols' likelihood, stand in for the tempering. Return None if too few
-    of them carry weight, if the new symbols favour another mode, or if the result fails its checks.
+    of them carry weight, if the new symbols raise another mode, or if the result fails its checks.
     """
     problem, draws, chains = job.problem, job.draws, chain_count(job.draws)
     increments = problem.log_likelihood(to_lanes(old.flat)).ravel()[:draws] - old.log_likelihood
@@ -69,8 +70,8 @@ def _lengthen(job: Job, old: Sample) -> Sample | None:
         float(old.free_energy.value - log_mean_exp(increments)),
         math.sqrt(old.free_energy.se**2 + (1 / share - 1) / old.effective_draws),
     )
-    models = to_lanes(old.flat[resample(weights, chains, job.rng)])
-    if finds_rival(problem, models[:1], job.rng):
+    block, models = (to_lanes(old.flat[resample(weights, size, job.rng)]) for size in (WIDTH, chains))
+    if lies_apart(problem, find_rivals(problem, block, job.rng), block):
         return None
     state = State(problem.evaluate(models), NO_COUNTS, old.leapfrog)
     cloud = Cloud(free_energy, state, weights=np.ones(chains), island=np.arange(chains))

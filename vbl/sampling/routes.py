@@ -13,7 +13,7 @@ from vbl.sampling.bridge import bridge, order_states
 from vbl.sampling.chains import Job, Sample, chain_count, run_chains
 from vbl.sampling.moves import Leapfrog, select
 from vbl.sampling.problem import Problem
-from vbl.sampling.search import Modes, climb, find_modes
+from vbl.sampling.search import Modes, find_modes, lies_apart
 from vbl.sampling.tempering import Cloud, from_modes, from_prior
 
 
@@ -98,14 +98,14 @@ def _agree(problem: Problem, found: Modes) -> bool:
 def _covers(job: Job, cloud: Cloud, found: Modes) -> bool:
     """Whether a run from the prior needs no second route.
 
-    It must be precise, and its particles must lead to a mode as good as any that the searches found. Its Z
-    must also be clear of their bound: near a tight bound, the other route is much the more precise.
+    It must be precise, and its particles must lie around the best modes that the searches found. Its Z must
+    also be clear of their bound: near a tight bound, the other route is much the more precise.
     """
     value, error = cloud.free_energy
     if error > job.goal or -value < found.bounds.max() + tuning.SAME_BOUND:
         return False
     starts = select(cloud.state.particles, resample(cloud.weights[None], WIDTH, job.rng))
-    return not found.outranks(climb(job.problem, starts.models))
+    return not lies_apart(job.problem, found, starts.models)
 
 
 def _sample_regular_mode(job: Job, found: Modes) -> Sample | None:

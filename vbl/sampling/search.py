@@ -7,9 +7,10 @@ integrating over the prior gives a lower bound on Z that ranks the modes. It is 
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
-from vbl.likelihood.kernels import from_lanes, to_lanes
+from vbl.likelihood.kernels import from_lanes, to_lanes, word_logs
 from vbl.likelihood.lanes import WIDTH
 from vbl.likelihood.layout import pack, relabel, unpack
 from vbl.sampling import tuning
@@ -27,11 +28,6 @@ class Modes(NamedTuple):
     def scores(self, optimism: NDArray | float) -> NDArray:
         """The bounds, less this share of their charge for complexity."""
         return self.bounds + optimism * (self.log_likelihood - self.bounds)
-
-    def outranks(self, other: "Modes") -> bool:
-        """Whether one of these is clearly better than all the others, by either end of the ranking."""
-        leads = (self.scores(each).max() - other.scores(each).max() for each in (0, tuning.OPTIMISM))
-        return bool(max(leads) > tuning.SAME_BOUND)
 
 
 def find_modes(problem: Problem, searches: int, patience: float, rng: np.random.Generator) -> Modes:
@@ -65,11 +61,24 @@ def find_modes(problem: Problem, searches: int, patience: float, rng: np.random.
     return climb(problem, to_lanes(found[each, keys.argmax(axis=1)]))
 
 
-def finds_rival(problem: Problem, models: NDArray, rng: np.random.Generator) -> bool:
-    """Whether fresh models, or altered copies of this block of models, lead to a better mode than it does."""
-    own = climb(problem, models.copy())
-    others = np.concatenate([_start(problem, 1, rng), _alter(problem, own.flat, rng)])
-    return climb(problem, others).outranks(own)
+def find_rivals(problem: Problem, draws: NDArray, rng: np.random.Generator) -> Modes:
+    """One round of a search, from fresh models and from altered copies of a block of draws."""
+    return climb(problem, np.concatenate([_start(problem, 1, rng), _alter(problem, from_lanes(draws), rng)]))
+
+
+def lies_apart(problem: Problem, found: Modes, draws: NDArray) -> bool:
+    """Whether one of the best modes, by either end of the ranking, is far from most of a block of draws.
+
+    A distance is the sum, over the sequences, of the squared differences in ln p, so it ignores labels and
+    ridges. Draws around a mode are half as far from it as from each other, and a nat adds two.
+    """
+    scores = np.array([found.scores(0), found.scores(tuning.OPTIMISM)])
+    best = (scores > scores.max(axis=1, keepdims=True) - tuning.SAME_BOUND).any(axis=0)
+    tries, models = problem.target.tries, np.concatenate([draws, to_lanes(found.flat[best])])
+    logs = word_logs(models, tries, problem.target.work)
+    distances = scipy.spatial.distance.cdist(logs, logs[:WIDTH], "sqeuclidean", w=tries.counts)
+    between_draws, from_modes = np.split(np.median(distances, axis=1), [WIDTH])
+    return not from_modes.max() <= np.median(between_draws) + 2 * tuning.SAME_BOUND  # NaN counts as far
 
 
 def climb(problem: Problem, models: NDArray) -> Modes:
