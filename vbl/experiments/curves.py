@@ -100,7 +100,8 @@ def error_curve(
             "quiet and a λ from them may be too low. G is not affected. Use a larger n or prior",
             ConvergenceWarning,
         )
-    return table.assign(quiet=(table.G + table.loo) / 2)
+    table.insert(table.columns.get_loc("K0"), "quiet", (table.G + table.loo) / 2)
+    return table
 
 
 def figure1(

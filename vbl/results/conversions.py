@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vbl.alignment import align_states
 from vbl.checks import MAX_SYMBOLS, check_count, check_memory, is_learnt
 from vbl.hmm import HMM
 from vbl.posterior import Posterior
 from vbl.reading.symbols import preview, warn
-from vbl.results.summary import align_states
 from vbl.sequences import Sequences, as_sequences, to_codes
 
 

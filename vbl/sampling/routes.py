@@ -128,7 +128,7 @@ def _sample_regular_mode(job: Job, found: Modes) -> Sample | None:
 def _prior_leads(job: Job, known: Estimate) -> bool:
     """Whether two islands from the prior see signs of a broad mode that the searches undervalued.
 
-    So small a run is too high in free energy four times in five. So any lead calls for a proper check.
+    So small a run is too high in free energy four times in five, and any lead calls for a proper check.
     """
     cloud = from_prior(job.problem, math.ceil(job.effort), _sparsity(job.problem), job.rng, islands=2)
     return cloud.free_energy.value < known.value
