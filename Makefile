@@ -5,7 +5,8 @@ NOTEBOOKS ?= $(sort $(wildcard chapters/*.ipynb))
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 BUILD := $(BIN)/jupyter-book build . --all --warningiserror --nitpick --keep-going
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+# The workers fill both cores, so further BLAS threads would only spin.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 .PHONY: book pages preview pdf lab refresh quick test lint test-package test-notebooks test-browser test-install bench lock clean
 .NOTPARALLEL:
@@ -41,7 +42,9 @@ refresh: $(INSTALLED) # Execute the notebooks in place. For one: make refresh NO
 quick: lint # The tests that take under a second each.
 	$(PYTEST) -m 'not slow and not browser and not install'
 
-test: lint test-package test-notebooks
+test: $(INSTALLED) # The kernels compile beside the lint, or else each worker would compile them.
+	$(BIN)/python -c 'import vbl; vbl.figure1(sets=2, jobs=1)' & $(MAKE) lint && wait $$!
+	$(MAKE) test-package test-notebooks
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

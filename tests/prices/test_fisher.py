@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vbl import fisher_information, shortest_length, truncation_error
+from vbl import fisher_information, map_error, shortest_length, truncation_error
 from vbl.hmm import HMM
 from vbl.lengths import identified_dimension, minimal_length
 from vbl.prices import information
@@ -112,11 +112,11 @@ def test_sampled_ratios_have_honest_standard_errors(monkeypatch):
     model = random_model(3, 4, "free", 2)
     exact = truncation_error(model, test_length=8).ratio[5]
     monkeypatch.setattr(information, "EXACT_VALUES", 0)
-    rows = [truncation_error(model, test_length=8, seed=seed).loc[5] for seed in range(30)]
+    rows = [map_error(model, [range(5)], test_length=8, seed=seed).iloc[0] for seed in range(30)]
     scores = np.array([(row.ratio - exact) / row.ratio_se for row in rows])
     assert abs(scores.mean()) < 4 * scores.std() / np.sqrt(30)
     assert 0.5 < scores.std() < 2
-    assert truncation_error(model, test_length=8, seed=0).loc[5].equals(rows[0])
+    assert truncation_error(model, test_length=8, seed=0).loc[5].tolist() == rows[0].tolist()
 
 
 def test_sizes_of_real_data():

@@ -146,6 +146,9 @@ def divergence(
         raise ValueError("this learner does not name its words: give truth.distribution(length), or a map")
     if q.size != learner._words:
         raise ValueError(f"truth must be one model, not {len(q)}")
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse (mallopt(3)). Otherwise half
+    # the time goes to page faults in the model's temporary arrays.
+    np.empty(2**24, np.uint8)
     H = Divergence(learner._model, q.ravel() / q.sum(), *learner._beta)
     H = H.pooled(pooling(feature_map, feature_map.alphabet)) if feature_map and mapped else H
     if H.q[~H.model(PROBE[: learner.parameters]).any(axis=1)].any():
