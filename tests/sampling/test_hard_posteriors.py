@@ -26,6 +26,8 @@ from vbl.sampling.tempering import from_modes, from_prior
 SIDES = [4, 102, 5, 3, 3, 27, 7, 2, 2, 200, 18, 22, 62, 7, 36]
 DIE = Sequences(np.repeat(np.arange(15), SIDES).reshape(-1, 10), alphabet=range(15))
 REGULAR = HMM(0.7 * np.eye(3) + 0.1, 0.7 * np.eye(3) + 0.1, initial=[0.5, 0.3, 0.2]).sample(1000, 5, seed=0)
+# Two states must share three lasting symbols, and each of the three ways to do so is a mode.
+THREE_MODES = Sequences([[symbol] * 6 for symbol in range(3)] * 30)
 
 
 def pose(data, states, start, prior):
@@ -243,13 +245,23 @@ def test_a_longer_length_starts_afresh_where_a_good_mode_is_far_from_the_draws(i
 
 
 def test_draws_lie_apart_from_a_mode_as_good_as_their_own():
-    """Two states must share three lasting symbols, and each of the three ways to do so is a mode."""
-    data = Sequences([[symbol] * 6 for symbol in range(3)] * 30)
-    problem, rng = pose(data, 2, "free", 1.0), np.random.default_rng(0)
+    problem, rng = pose(THREE_MODES, 2, "free", 1.0), np.random.default_rng(0)
     found = find_modes(problem, 16, 1, rng)
     own = Modes(*(part[[found.bounds.argmax()]] for part in found))
     draws = problem.draw(1 + own.counts[..., None], 1, rng)
     assert lies_apart(problem, found, draws) and not lies_apart(problem, own, draws)
+
+
+@pytest.mark.parametrize("place", [1, 6, 15])
+def test_a_mode_that_one_search_found_is_not_taken_for_another_with_the_same_bound(place):
+    problem, rng = pose(THREE_MODES, 2, "free", 1.0), np.random.default_rng(0)
+    job, found = Job(problem, Probes(THREE_MODES, 2), 500, rng), find_modes(problem, 16, 1, rng)
+    alone = unpack(found.flat, 2)[1].max(axis=1).argmax(axis=1)  # the symbol that has a state to itself
+    chosen = np.zeros(16, int)
+    assert routes._sample_regular_mode(job, Modes(*(part[chosen] for part in found)))
+    chosen[place] = np.flatnonzero(alone != alone[0])[0]
+    assert np.ptp(found.bounds[chosen]) < 0.1
+    assert not routes._sample_regular_mode(job, Modes(*(part[chosen] for part in found)))
 
 
 def test_the_lumped_bound_is_the_sum_over_its_paths():

@@ -12,6 +12,7 @@ from vbl.sampling import tuning
 from vbl.sampling.bridge import bridge, order_states
 from vbl.sampling.chains import Job, Sample, chain_count, run_chains
 from vbl.sampling.moves import Leapfrog, select
+from vbl.sampling.overlap import relative_densities
 from vbl.sampling.problem import Problem
 from vbl.sampling.search import Modes, find_modes, lies_apart
 from vbl.sampling.tempering import Cloud, from_modes, from_prior
@@ -90,7 +91,7 @@ def prefers(first: Estimate, second: Estimate) -> bool:
 
 
 def _agree(problem: Problem, found: Modes) -> bool:
-    """Whether the searches found one mode, whose states can be told apart."""
+    """Whether most searches reached the best bound, with states that can be told apart."""
     distinct = order_states(problem, found.flat, found.flat[found.bounds.argmax()])[1]
     return np.mean(distinct & (found.bounds > found.bounds.max() - tuning.SAME_BOUND)) >= tuning.REGULAR
 
@@ -113,9 +114,9 @@ def _sample_regular_mode(job: Job, found: Modes) -> Sample | None:
     if not _agree(job.problem, found):
         return None
     # Where the bridge will measure Z, the islands have only to start the chains.
-    few = job.draws > tuning.BRIDGE_DRAWS * (job.problem.dimension + 1)
-    islands = Modes(*(part[:: tuning.SEARCHES_PER_ISLAND if few else 1] for part in found))
-    cloud = from_modes(job.problem, islands, blocks=1, refinement=1, rng=job.rng)
+    if job.draws > tuning.BRIDGE_DRAWS * (job.problem.dimension + 1):
+        found = _without_repeats(job.problem, found)
+    cloud = from_modes(job.problem, found, blocks=1, refinement=1, rng=job.rng)
     result = _run_chains(job, cloud)
     if result.r_hat > R_HAT_LIMIT or not result.has_enough:
         return None
@@ -123,6 +124,14 @@ def _sample_regular_mode(job: Job, found: Modes) -> Sample | None:
     bridged = bridge(job.problem, result.flat, result.log_likelihood, chain, job.rng)
     free_energy = bridged if prefers(bridged, cloud.free_energy) else cloud.free_energy
     return result._replace(free_energy=free_energy) if free_energy.se <= job.goal else None
+
+
+def _without_repeats(problem: Problem, found: Modes) -> Modes:
+    """A few of the searches, and all that ended far from those: equal bounds need not mean one mode."""
+    few = np.arange(len(found.bounds)) % tuning.SEARCHES_PER_ISLAND == 0
+    densities = relative_densities(problem, found.flat[:, : problem.learnt], found.counts)
+    repeats = (np.abs(densities[:, few]) < tuning.SAME_BOUND).any(axis=1)
+    return Modes(*(part[few | ~repeats] for part in found))
 
 
 def _prior_leads(job: Job, known: Estimate) -> bool:
