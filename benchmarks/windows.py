@@ -132,9 +132,8 @@ def coverage() -> list[dict]:
     learn, rows = partial(vbl.sample_posterior, states=2, start="free", length=4), []
     for name, (truths, n, length, skipped) in cases.items():
         if len(truths) > 1:
-            target = entries(learn(simulate(truths, 1000 * n, length, skipped, SURVEYS), seed=0).draws).mean(
-                0
-            )
+            population = simulate(truths, 1000 * n, length, skipped, SURVEYS)
+            target = entries(learn(population, seed=0).draws).mean(axis=0)
         else:
             target = np.r_[truths[0].initial[0], np.diag(truths[0].transition), truths[0].emission.ravel()]
         hits = np.empty((2, SURVEYS, len(target)))

@@ -55,10 +55,8 @@ def bridge(
     ratios = np.ones((len(normal), problem.learnt))
     ratios[:, free] = np.exp(centre + normal @ root.T)
     models = problem.normalise(to_lanes(ratios))
-    proposals, values = (
-        from_lanes(models)[: len(normal)],
-        problem.log_likelihood(models).ravel()[: len(normal)],
-    )
+    proposals = from_lanes(models)[: len(normal)]
+    values = problem.log_likelihood(models).ravel()[: len(normal)]
     order, inside = order_states(problem, proposals, reference)
     proposed = log_ratio(values, np.log(proposals[:, : problem.learnt]), normal)
     proposed[~(inside & (order == np.arange(problem.states)).all(axis=1) & np.isfinite(proposed))] = -np.inf

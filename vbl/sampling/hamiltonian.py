@@ -219,19 +219,15 @@ def _lift(
         store(path.momentum, axis + 1, second)
     for row in range(len(path.radius)):
         begin, end = target.edges[row], target.edges[row + 1]
-        floor, power = (
-            (end - begin) * target.prior + tuning.LEAST_MASS,
-            splat((end - begin) * target.prior - 1),
-        )
+        floor = (end - begin) * target.prior + tuning.LEAST_MASS
+        power = splat((end - begin) * target.prior - 1)
         curvature, spring = 4.0 * (floor + load(mass, block, row)), floor + 0.25 * load(mass, block, row)
         # A negative radius gives NaN, and with it a rejection, whatever p is.
         radius = 1.0 + load(path.momentum, len(path.position) + row) / sqrt(spring)
         row_step = step / sqrt(curvature)
         for i in range(begin, end):
-            square, count = (
-                load(path.models, i) * radius,
-                load(counts, block, i) if len(counts) else splat(0.0),
-            )
+            square = load(path.models, i) * radius
+            count = load(counts, block, i) if len(counts) else splat(0.0)
             if target.prior < 1:
                 store(path.pull, i, load(gamma, block, i) / square)
                 store(path.step, i, step / sqrt(curvature + 2.0 * load(path.pull, i)))

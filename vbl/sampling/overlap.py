@@ -28,8 +28,7 @@ def relative_densities(problem: Problem, learnt: NDArray, mode_counts: NDArray) 
     logs, scales = np.log(learnt), problem.log_integral(mode_counts)
     island = np.arange(len(learnt)) * len(mode_counts) // len(learnt)
     own = (mode_counts[island] * logs).sum(axis=1) - scales[island]
-    # Σ c·ln p is its value at p = c/visits, less a sum of terms c·ln(c/visits·p) − c + visits·p, none
-    # negative.
+    # Σ c·ln p is its value at p = c/visits, less terms c·ln(c/visits·p) − c + visits·p, none negative.
     visits = problem.by_entry(problem.row_sums(mode_counts))
     peaks = scipy.special.xlogy(mode_counts, mode_counts / np.maximum(visits, tuning.FLOOR))
     # The busiest states come first, since they rule out the most relabellings.

@@ -154,9 +154,8 @@ def widen(pooled: Posterior, owner: NDArray) -> HMM:
         wider = from_flat(
             pack(*(p / p.sum(axis=-1, keepdims=True) for p in parts)), draws.states, draws.alphabet
         )
-        if (pooled.log_likelihood - wider.log_likelihood(pooled.data)).mean() < 1 + (ratios - 1).clip(
-            0
-        ).sum():
+        cost = (pooled.log_likelihood - wider.log_likelihood(pooled.data)).mean()
+        if cost < 1 + (ratios - 1).clip(0).sum():
             return wider
     return draws
 

@@ -188,9 +188,8 @@ def limiting_rate(log_z: NDArray, parameters: int) -> Estimate:
     variance = np.average((fits - value) ** 2, weights=weights) + max(1, misfit / 4) / precision.sum()
     # A direction that shows late fits no form, and the rate may not have finished rising.
     unexplained = max(np.sqrt(variance), last_rate(log_z).se, (seen[-1] - seen[-2]) / 2, seen[-1] - value)
-    begun = log_mean_exp(log_z[-1]) < np.log(
-        1 / 4
-    )  # else much of the prior still fits, and λ is out of sight
+    # Until Z has fallen this far, much of the prior still fits, and λ is out of sight.
+    begun = log_mean_exp(log_z[-1]) < np.log(1 / 4)
     return Estimate(float(value), float(unexplained) if begun else np.inf)
 
 
