@@ -1,10 +1,10 @@
 """Conversions, against the real ArviZ and hmmlearn."""
 
+import importlib
 import subprocess
 import sys
 from dataclasses import replace
 
-import arviz
 import numpy as np
 import pytest
 from hmmlearn.hmm import CategoricalHMM, MultinomialHMM
@@ -22,6 +22,12 @@ ROWS = ["abbcc", "c", "aaab"]
 @pytest.fixture(scope="module")
 def posterior():
     return fit(MODEL.sample(300, 6, seed=0), states=2, start="free", seed=0)
+
+
+@pytest.fixture
+def arviz():
+    """Its first import of a day writes a file, and fails if two workers do so at once, as in collection."""
+    return importlib.import_module("arviz")
 
 
 def test_hmmlearn_agrees_on_the_likelihood_and_the_states():
@@ -92,7 +98,7 @@ def test_arviz_gets_aligned_draws_in_their_chains(posterior):
     assert float(total) == pytest.approx(posterior.log_likelihood[38])
 
 
-def test_arviz_gets_whole_chains_end_to_end_and_agrees_that_they_mix(posterior):
+def test_arviz_gets_whole_chains_end_to_end_and_agrees_that_they_mix(posterior, arviz):
     joined, own = (to_arviz(posterior, chains=chains).posterior for chains in (4, posterior.chains))
     assert (joined.sizes["chain"], own.sizes["chain"]) == (4, posterior.chains)
     np.testing.assert_array_equal(joined["emission"].values.ravel(), own["emission"].values.ravel())
@@ -105,7 +111,7 @@ def test_arviz_gets_no_likelihood_of_a_fit_to_windows(posterior):
     assert not hasattr(to_arviz(replace(posterior, length=3)), "log_likelihood")
 
 
-def test_arviz_summarises_and_cross_validates(posterior):
+def test_arviz_summarises_and_cross_validates(posterior, arviz):
     converted = to_arviz(posterior)
     assert len(arviz.summary(converted)) == 2 + 4 + 6
     loo = arviz.loo(converted)
