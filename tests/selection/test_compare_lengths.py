@@ -45,6 +45,18 @@ def test_the_plot_shows_the_table(table):
     plt.close(ax.figure)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("span", [(0.2, 0.3), (0.03, 0.6), (0.001, 900)])
+def test_the_times_have_two_labels_or_more_and_none_overlap(table, span):
+    ax = plot_lengths(table.assign(seconds=np.geomspace(*span, len(table))))
+    ax.figure.canvas.draw()
+    low, high = ax.get_xlim()
+    labels = [text for text in ax.get_xticklabels(which="both") if low <= text.get_position()[0] <= high]
+    boxes = [text.get_window_extent() for text in labels if text.get_text()]
+    assert len(boxes) >= 2 and all(box.count_overlaps(boxes) == 1 for box in boxes)
+    plt.close(ax.figure)
+
+
 def test_the_loss_is_cross_validation_in_nats_a_sequence():
     """A coin's predictive is a ratio of rising factorials, and with a fold a sequence nothing is random."""
     rows = ["aab", "abb", "aaa", "bab"]

@@ -107,5 +107,8 @@ def plot_lengths(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.yaxis.set_major_formatter("{x:,g}")
     ax.set(xlabel="CPU seconds for one fit", ylabel="excess held-out loss\n(nats a sequence)")
     ax.margins(0.12)
+    low, high = np.log10(ax.get_xlim())
+    ax.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))  # so that powers of ten are labels enough
+    ax.tick_params(axis="x", which="minor", labelbottom=False)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax
