@@ -116,7 +116,7 @@ def test_sampled_ratios_have_honest_standard_errors(monkeypatch):
     scores = np.array([(row.ratio - exact) / row.ratio_se for row in rows])
     assert abs(scores.mean()) < 4 * scores.std() / np.sqrt(30)
     assert 0.5 < scores.std() < 2
-    assert truncation_error(model, test_length=8, seed=0).loc[5].tolist() == rows[0].tolist()
+    assert truncation_error(model, test_length=8, seed=0).loc[5].equals(rows[0])
 
 
 def test_sizes_of_real_data():

@@ -34,7 +34,8 @@ RESTART_PRIOR = 0.5
 RESTART_EVERY = 4
 #: Added to an altered model's probabilities, since EM is slow to raise one that is nearly zero.
 REVIVAL = 1e-3
-#: The bounds rank modes only to about this many nats, so closer ones count as equally good.
+#: The bounds rank modes only to about this many nats, so closer ones count as equally good. Two searches
+#: ended at one mode if their Dirichlet densities there differ by less.
 SAME_BOUND = 3.0
 #: For the same reason a search draws its answer among its modes, at this temperature.
 MODE_TEMPERATURE = 2.0
@@ -87,7 +88,8 @@ REGULAR = 0.8
 WIDENING_BRIDGE = 1.2
 #: The draws that it needs for each parameter: half of them fit its Gaussian, and some cannot be ordered.
 BRIDGE_DRAWS = 5
-#: With those, one agreeing search in so many gets an island, which leaves two particles for each chain.
+#: With those, one search in so many gets an island, which leaves two particles for each chain. So does every
+#: search that ended at another mode.
 SEARCHES_PER_ISLAND = 4
 
 # --- The routes. Work is counted in multiplications, about 10^10 a second.
